@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 from gqt import Statement
-from gqt_runner._runner import Runner, read_case
+from gqt_runner.execution import Runner, read_case
 
 CASES = 20
 BUSY = 8

@@ -16,8 +16,8 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 with atheris.instrument_imports(include=["gqt", "gqt_engines"]):
-    from faults.fuzzing import PARSERS, spoil
     from gqt import GqtError
+    from support.fuzzing import PARSERS, spoil
 
 MOST_BYTES = 3_000
 

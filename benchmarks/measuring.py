@@ -85,8 +85,8 @@ def in_turns(rounds, *sides):
     """The median cost of each side. Turns alternate, so that a disturbance falls on all alike."""
     costs = [[] for _ in sides]
     for number in range(rounds):
-        turns = list(zip(sides, costs, strict=True))
-        for side, spent in reversed(turns) if number % 2 else turns:
+        step_runs = list(zip(sides, costs, strict=True))
+        for side, spent in reversed(step_runs) if number % 2 else step_runs:
             spent.append(side())
     return [
         Cost(

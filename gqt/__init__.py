@@ -3,14 +3,14 @@
 The names listed here and those in `gqt.engine` are public. Everything else is private.
 """
 
-from gqt._errors import GqtError, Location
-from gqt._fixture import Batches, Fixture, Record
-from gqt._text import Source
 from gqt.engine import (
+    Batches,
     Column,
     Engine,
     EngineUnavailable,
+    Fixture,
     PlanningError,
+    Record,
     Result,
     Session,
     Statement,
@@ -18,7 +18,9 @@ from gqt.engine import (
     Unsupported,
     Workspace,
 )
+from gqt.errors import GqtError, Location
 from gqt.plan import Fact, Plan
+from gqt.text import Source
 
 __all__ = [
     "Batches",

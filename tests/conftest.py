@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from gqt_runner._runner import Runner, read_case
-from gqt_runner._verdict import Policy, decide
+from gqt_runner.execution import Runner, read_case
+from gqt_runner.snapshots import Policy, decide
 
 pytest.register_assert_rewrite("support")
 

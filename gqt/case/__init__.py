@@ -1,10 +1,18 @@
 """Cases: their format, their data, and their expectations of rows."""
 
 from gqt.case._expects import affected_counts
-from gqt.case._model import Case, Expect, Loop, Step, Turn
+from gqt.case._model import Case, Expect, Loop, Step, StepRun
 from gqt.case._options import MOST_TIMEOUT_MS, Options
 from gqt.case._parse import case_options, parse_case
-from gqt.case._rows import expected_rows, list_differences, result_rows, row_differences, spell
+from gqt.case._rows import (
+    canonical,
+    expected_rows,
+    list_differences,
+    result_rows,
+    row_differences,
+    spell,
+)
+from gqt.case._sections import Section, content_lines
 from gqt.case._seeds import Recipe, SeedLines
 from gqt.case._shape import shape_differences, shape_lines, shape_of
 
@@ -15,11 +23,14 @@ __all__ = [
     "Loop",
     "Options",
     "Recipe",
+    "Section",
     "SeedLines",
     "Step",
-    "Turn",
+    "StepRun",
     "affected_counts",
+    "canonical",
     "case_options",
+    "content_lines",
     "expected_rows",
     "list_differences",
     "parse_case",

@@ -2,11 +2,11 @@
 
 import re
 
-from gqt._errors import GqtError, suggest
 from gqt.case._model import Expect, Step
 from gqt.case._sections import Section, content_lines
 from gqt.case._shape import shape_lines
 from gqt.claims import parse_claim
+from gqt.errors import GqtError, suggest
 
 # Working out the advice for a wrong claim takes milliseconds.
 _MOST_ERRORS = 100

@@ -10,8 +10,8 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
-from gqt._errors import GqtError
 from gqt.case._yaml import Fields
+from gqt.errors import GqtError
 
 I64 = 2**63 - 1
 _MOST_BYTES = 2**26
@@ -28,7 +28,7 @@ class Generator:
 
 
 def generator(spec: Fields, seed: int, table: str, column: str) -> Generator:
-    make, keys = _KINDS[spec.choice("kind", _KINDS)]
+    make, keys = _GENERATORS[spec.choice("kind", _GENERATORS)]
     spec.only(("kind", *keys.split()))
     names = b"".join(struct.pack("<Q", len(n)) + n for n in (table.encode(), column.encode()))
 
@@ -139,7 +139,7 @@ def _zipf_shares(population: int, exponent: float) -> list[float]:
     return [partial / sums[-1] for partial in sums]
 
 
-_KINDS: dict[str, tuple[Callable[[Fields, Word], Generator], str]] = {
+_GENERATORS: dict[str, tuple[Callable[[Fields, Word], Generator], str]] = {
     "literal": (_literal, "value"),
     "repeat": (_repeat, "text count"),
     "ordinal": (_ordinal, "start step"),

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from gqt._errors import GqtError, Location
-from gqt._fixture import Batches
-from gqt._text import Source, parse_json
 from gqt.case._options import Options
 from gqt.claims import Claim
+from gqt.engine import Batches
+from gqt.errors import GqtError, Location
+from gqt.text import Source, parse_json
 
 if TYPE_CHECKING:
-    from gqt.corpus import Sieve
+    from gqt.corpus import AppliedRules
 
 _GQ_NAME = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/|\bquery\s+(\w+)\s*\(', re.DOTALL)
 _GQ_START = re.compile(r"\s*(?://|/\*|query\b|set\b|reset\b)")
@@ -67,7 +67,7 @@ class Loop:
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class StepRun:
     """One run of a step."""
 
     step: Step
@@ -109,7 +109,7 @@ class Case:
     """Why it cannot run here."""
     files: list[Path] = field(default_factory=list)
     """The files besides `path` that hold its queries."""
-    sieve: "Sieve | None" = None
+    rules: "AppliedRules | None" = None
     """What its corpus does to a plan that is a planner's own JSON."""
 
     @property
@@ -132,12 +132,12 @@ class Case:
         searches = r"\b(?:nearest|bm25|rrf|match_terms|search|fuzzy|match_text)\s*\("
         return bool(self.traversal) or any(re.search(searches, s.body.text) for s in self.steps)
 
-    def turns(self) -> Iterator[Turn]:
+    def step_runs(self) -> Iterator[StepRun]:
         seen: Counter[str] = Counter()
         for step, loop in self._unrolled():
             key = f"{step.label}[{loop[1]}]" if loop else step.label
             seen[key] += 1
-            yield Turn(step, key if seen[key] == 1 else f"{key}#{seen[key]}", loop)
+            yield StepRun(step, key if seen[key] == 1 else f"{key}#{seen[key]}", loop)
 
     def _unrolled(self) -> Iterator[tuple[Step, tuple[str, str] | None]]:
         for item in self.items:

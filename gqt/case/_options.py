@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gqt._errors import GqtError, Location
-from gqt._text import Source
 from gqt.case import _yaml
+from gqt.errors import GqtError, Location
+from gqt.text import Source
 
 MOST_TIMEOUT_MS = 86_400_000
 

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gqt._errors import ErrorList, GqtError, Location, suggest
-from gqt._text import Source
 from gqt.case._expects import add_expect
 from gqt.case._model import Case, Loop, Step
 from gqt.case._options import Options, parse_options
 from gqt.case._sections import Section, header_entries, mistyped_openings, split
 from gqt.case._seeds import Recipe, SeedLines, generated_params
+from gqt.errors import ErrorList, GqtError, Location, suggest
+from gqt.text import Source
 
 MOST_CHARACTERS = 2**26
 MOST_LOOP_VALUES = 10_000

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from gqt._errors import GqtError, Location, shorten, suggest
-from gqt._text import Source, parse_json
 from gqt.case._sections import content_lines
 from gqt.engine import Result
+from gqt.errors import GqtError, Location, shorten, suggest
+from gqt.text import Source, parse_json
 
 _MOST_SHOWN = 10
 

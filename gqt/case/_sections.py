@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gqt._errors import GqtError, Location, nearest, suggest
-from gqt._text import Source
+from gqt.errors import GqtError, Location, nearest, suggest
+from gqt.text import Source
 
 _OPENING = re.compile(r"^--- (.*)$\n?", re.MULTILINE)
 # In SQL these are comments, so a mistyped opening line would switch a check off in silence.

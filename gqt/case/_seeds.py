@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gqt._errors import GqtError, suggest
-from gqt._fixture import Record
-from gqt._text import Source, parse_json
 from gqt.case import _yaml
 from gqt.case._generators import I64, Generator, generator
 from gqt.case._sections import content_lines
+from gqt.engine import Record
+from gqt.errors import GqtError, suggest
+from gqt.text import Source, parse_json
 
 _MOST_ROWS = 10**7
 _MOST_BATCH_ROWS = 10**6

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gqt._errors import GqtError, suggest
-from gqt._text import Source
 from gqt.case._sections import content_lines
 from gqt.engine import Result
+from gqt.errors import GqtError, suggest
+from gqt.text import Source
 
 _SCALARS = ["String", "Bool", "I32", "I64", "U32", "U64", "F32", "F64", "Date", "DateTime"]
 _TYPE = re.compile(

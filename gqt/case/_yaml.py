@@ -5,8 +5,8 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
-from gqt._errors import GqtError, Location, suggest
-from gqt._text import Source
+from gqt.errors import GqtError, Location, suggest
+from gqt.text import Source
 
 _MOST_DEPTH = 64
 _STARTS = ("SequenceStartEvent", "MappingStartEvent")

@@ -1,24 +1,33 @@
 """What changed between two snapshots, and between two versions of a case."""
 
 from gqt.changes._cases import Edit, case_edits
+from gqt.changes._documents import deltas
 from gqt.changes._entries import compare
-from gqt.changes._model import KINDS, TOLERABLE, Change, Difference, Gravity
+from gqt.changes._model import CHANGE_KINDS, TOLERABLE, Change, Difference, Gravity
 from gqt.changes._pairing import pair_up, renamed_queries
 from gqt.changes._report import change_lines
+from gqt.changes._sections import Key, Sections, Trail, members, outline, step_text
 from gqt.changes._values import arrow, field_sentences
 
 __all__ = [
-    "KINDS",
+    "CHANGE_KINDS",
     "TOLERABLE",
     "Change",
     "Difference",
     "Edit",
     "Gravity",
+    "Key",
+    "Sections",
+    "Trail",
     "arrow",
     "case_edits",
     "change_lines",
     "compare",
+    "deltas",
     "field_sentences",
+    "members",
+    "outline",
     "pair_up",
     "renamed_queries",
+    "step_text",
 ]

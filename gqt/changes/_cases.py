@@ -5,13 +5,12 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gqt._errors import GqtError, listing, shorten
-from gqt._text import Source, parse_json
-from gqt.case import Case, Expect, Loop, Step, list_differences, shape_lines, spell
-from gqt.case._sections import content_lines
+from gqt.case import Case, Expect, Loop, Step, content_lines, list_differences, shape_lines, spell
 from gqt.changes._pairing import pair_up
 from gqt.changes._values import arrow, field_sentences
 from gqt.claims import Claim
+from gqt.errors import GqtError, listing, shorten
+from gqt.text import Source, parse_json
 
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\w+|\S""")
 

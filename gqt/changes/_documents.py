@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from gqt._errors import shorten
-from gqt._text import deep_nesting
 from gqt.changes._aligning import Pair, Sign, align, equal_ends
-from gqt.changes._model import KINDS, TOLERABLE, Difference
+from gqt.changes._model import CHANGE_KINDS, TOLERABLE, Difference
 from gqt.changes._sections import Sections, Trail, members, outline
 from gqt.changes._values import arrow
+from gqt.errors import shorten
+from gqt.text import deep_nesting
 
 # How much of a value is looked at to tell which other value it is a version of.
 _DEPTH, _WIDTH = 5, 24
@@ -37,14 +37,14 @@ class Delta:
 
 
 @dataclass(frozen=True, slots=True)
-class _Side:
+class _PlacedValue:
     """A value at its place in one of the two documents."""
 
     value: Any
     at: Trail
 
-    def down(self, key: Any) -> "_Side":
-        return _Side(self.value[key], self.at.down(key))
+    def down(self, key: Any) -> "_PlacedValue":
+        return _PlacedValue(self.value[key], self.at.down(key))
 
     @property
     def kind(self) -> str:
@@ -59,7 +59,7 @@ def deltas(old: Any, new: Any, sections: Sections) -> list[Delta]:
     found: list[Delta] = []
     with deep_nesting():
         if not _same(old, new):
-            before, after = (_Side(one, Trail.start(sections, one)) for one in (old, new))
+            before, after = (_PlacedValue(one, Trail.start(sections, one)) for one in (old, new))
             _compare(before, after, found)
     return found
 
@@ -81,7 +81,7 @@ def _same(old: Any, new: Any) -> bool:
     return bool(old == new) and _spelling(old) == _spelling(new)
 
 
-def _compare(old: _Side, new: _Side, found: list[Delta]) -> None:
+def _compare(old: _PlacedValue, new: _PlacedValue, found: list[Delta]) -> None:
     if isinstance(old.value, dict) and isinstance(new.value, dict):
         if not _compare_across_a_node(old, new, found):
             keys = dict.fromkeys([*old.value, *new.value])
@@ -90,11 +90,13 @@ def _compare(old: _Side, new: _Side, found: list[Delta]) -> None:
     elif isinstance(old.value, list) and isinstance(new.value, list):
         _compare_members(old, new, _element_pairs(old, new), found)
     else:
-        kind = min(old.kind, new.kind, key=KINDS.index)
+        kind = min(old.kind, new.kind, key=CHANGE_KINDS.index)
         found.append(Delta("changed", kind, new.at, old.value, new.value))
 
 
-def _compare_members(old: _Side, new: _Side, pairs: list[Any], found: list[Delta]) -> None:
+def _compare_members(
+    old: _PlacedValue, new: _PlacedValue, pairs: list[Any], found: list[Delta]
+) -> None:
     for one, other in pairs:
         if one is None:
             side = new.down(other)
@@ -106,7 +108,7 @@ def _compare_members(old: _Side, new: _Side, pairs: list[Any], found: list[Delta
             _compare(old.down(one), new.down(other), found)
 
 
-def _element_pairs(old: _Side, new: _Side) -> list[Pair]:
+def _element_pairs(old: _PlacedValue, new: _PlacedValue) -> list[Pair]:
     """Which element of one list is which of the other. Equal ends are left out."""
     before, after = old.value, new.value
     if len(before) == len(after) == 1:
@@ -129,7 +131,7 @@ def _element_pairs(old: _Side, new: _Side) -> list[Pair]:
     return list(align(was, now, [exact, but_costs, but_numbers]))
 
 
-def _compare_across_a_node(old: _Side, new: _Side, found: list[Delta]) -> bool:
+def _compare_across_a_node(old: _PlacedValue, new: _PlacedValue, found: list[Delta]) -> bool:
     """If one is the other with a node put on top, that is one delta, and not one at every level."""
     if old.at.kind in TOLERABLE or _own_fields(old) == _own_fields(new):
         return False
@@ -145,16 +147,16 @@ def _compare_across_a_node(old: _Side, new: _Side, found: list[Delta]) -> bool:
     return True
 
 
-def _own_fields(node: _Side) -> Any:
+def _own_fields(node: _PlacedValue) -> Any:
     return node.outline(1)
 
 
-def _input_like(node: _Side, wanted: _Side) -> _Side | None:
+def _input_like(node: _PlacedValue, wanted: _PlacedValue) -> _PlacedValue | None:
     alike = (one for one in _inputs(node, _INPUT_DEPTH) if one.value.keys() == wanted.value.keys())
     return next((one for one in alike if one.outline() == wanted.outline()), None)
 
 
-def _inputs(node: _Side, depth: int) -> Iterator[_Side]:
+def _inputs(node: _PlacedValue, depth: int) -> Iterator[_PlacedValue]:
     """The objects a little way below."""
     if depth and len(node.value) <= (_MOST_INPUTS if isinstance(node.value, list) else _WIDTH):
         for key, member in members(node.value):

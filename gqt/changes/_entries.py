@@ -4,15 +4,15 @@ import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gqt._errors import shorten
-from gqt._snapshot import Entry, same
-from gqt._text import deep_nesting
 from gqt.case import list_differences, spell
 from gqt.changes._documents import deltas
 from gqt.changes._model import Change, Difference, Gravity
 from gqt.changes._sections import Sections
 from gqt.changes._trees import tree_differences
 from gqt.changes._values import arrow, field_sentences
+from gqt.errors import shorten
+from gqt.snapshot import Entry, same
+from gqt.text import deep_nesting
 
 
 def compare(

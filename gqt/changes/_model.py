@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from gqt.plan import Node
 
-KINDS = ("failure", "rows", "plan", "query", "cost", "search", "new", "removed")
+CHANGE_KINDS = ("failure", "rows", "plan", "query", "cost", "search", "new", "removed")
 """Gravest first."""
 
 TOLERABLE = ("cost", "search")
@@ -33,7 +33,7 @@ class Difference:
 
     @property
     def rank(self) -> tuple[int, int]:
-        return KINDS.index(self.kind), self.gravity
+        return CHANGE_KINDS.index(self.kind), self.gravity
 
 
 @dataclass(frozen=True, slots=True)

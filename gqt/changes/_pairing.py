@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from gqt._snapshot import Entry
+from gqt.snapshot import Entry
 
 T = TypeVar("T")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from gqt._snapshot import Entry
 from gqt.changes._model import Change
 from gqt.plan import render
+from gqt.snapshot import Entry
 
 _MOST_SENTENCES = 60
 _MOST_TREES = 3

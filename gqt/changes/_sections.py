@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from gqt._jsonpath import compile_path, find
-from gqt.changes._model import KINDS, TOLERABLE
+from gqt.changes._model import CHANGE_KINDS, TOLERABLE
+from gqt.text import compile_path, find
 
 Key = str | int
 Sections = Mapping[str, Sequence[str]]
@@ -47,7 +47,7 @@ class Trail:
         # A cost that a search report or an error quotes is part of that report.
         quoted = around in ("search", "failure")
         own = [s.section for s in self._states if s.matched and not (quoted and s.roams)]
-        self.kind: str = min(own, key=KINDS.index) if own else around
+        self.kind: str = min(own, key=CHANGE_KINDS.index) if own else around
 
     @classmethod
     def start(cls, sections: Sections, document: Any) -> "Trail":

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from gqt._errors import listing
-from gqt._snapshot import same
-from gqt.changes._matching import Place, pair
+from gqt.changes._matching import PairedNode, pair
 from gqt.changes._model import Difference, Gravity
 from gqt.changes._values import arrow, field_sentences
+from gqt.errors import listing
 from gqt.plan import (
     JOIN_METHODS,
     SCANS,
@@ -19,6 +18,7 @@ from gqt.plan import (
     scan_name,
     scans,
 )
+from gqt.snapshot import same
 
 _ACCESS_FIELDS = {"access", "index", "index_query", "residual", "covering", "reason"}
 
@@ -26,12 +26,12 @@ _ACCESS_FIELDS = {"access", "index", "index_query", "residual", "covering", "rea
 def tree_differences(old: Node, new: Node) -> list[Difference]:
     before, after = pair(old, new)
     found: list[Difference] = []
-    for place in after:
-        if place.twin:
-            found += _node_differences(place.twin.node, place.node)
+    for paired in after:
+        if paired.twin:
+            found += _node_differences(paired.twin.node, paired.node)
         else:
-            found.append(_unpaired("added", None, place.node))
-    found += [_unpaired("removed", place.node, None) for place in before if not place.twin]
+            found.append(_unpaired("added", None, paired.node))
+    found += [_unpaired("removed", paired.node, None) for paired in before if not paired.twin]
     found += _moves(before, after)
     if before[0].subtree != after[0].subtree and all(one.kind == "cost" for one in found):
         found.append(Difference("plan", "operators changed places", Gravity.OPERATORS, old, new))
@@ -91,24 +91,24 @@ def _access_difference(old: Node, new: Node) -> Difference:
     return Difference("plan", f"{scan_name(new)}: {change}", gravity, old, new)
 
 
-def _moves(before: list[Place], after: list[Place]) -> Iterator[Difference]:
+def _moves(before: list[PairedNode], after: list[PairedNode]) -> Iterator[Difference]:
     """Paired nodes that stand elsewhere in the new tree."""
-    was = [place for place in before if place.kind in SCANS and place.twin]
-    now = [place.twin for place in after if place.kind in SCANS and place.twin]
+    was = [paired for paired in before if paired.kind in SCANS and paired.twin]
+    now = [paired.twin for paired in after if paired.kind in SCANS and paired.twin]
     if was != now:
-        order = arrow(*([_alias(place.node) for place in places] for places in (was, now)))
+        order = arrow(*([_alias(paired.node) for paired in nodes] for nodes in (was, now)))
         first = next(new for old, new in zip(was, now, strict=True) if old is not new)
-        what = "join" if any(place.kind.endswith("Join") for place in after) else "scan"
+        what = "join" if any(paired.kind.endswith("Join") for paired in after) else "scan"
         moved = first.twin.node if first.twin else None
         yield Difference("plan", f"{what} order {order}", Gravity.OPERATORS, first.node, moved)
         return
-    for place in after:
-        if place.twin and place.kind not in SCANS:
-            above, was_above = place.paired_ancestor(), place.twin.paired_ancestor()
+    for paired in after:
+        if paired.twin and paired.kind not in SCANS:
+            above, was_above = paired.paired_ancestor(), paired.twin.paired_ancestor()
             if (above and above.twin) is not was_above:
                 where = f"under {node_name(above.node)}" if above else "to the top"
-                sentence = f"{node_name(place.node)} moved {where}"
-                yield Difference("plan", sentence, Gravity.OPERATORS, place.twin.node, place.node)
+                sentence = f"{node_name(paired.node)} moved {where}"
+                yield Difference("plan", sentence, Gravity.OPERATORS, paired.twin.node, paired.node)
 
 
 def _alias(scan: Node) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from typing import Any
 
-from gqt._errors import shorten
-from gqt._snapshot import same
+from gqt.errors import shorten
 from gqt.plan import value_text
+from gqt.snapshot import same
 
 _CONTEXT = 60
 

@@ -4,11 +4,10 @@ import json
 import re
 from typing import Any
 
-from gqt._errors import GqtError, Location, shorten
-from gqt._jsonpath import compile_path, find, parent_path
-from gqt._text import parse_json
 from gqt.claims._evidence import Evidence, Misnamed, Refuted
 from gqt.claims._forms import form
+from gqt.errors import GqtError, Location, shorten
+from gqt.text import compile_path, find, parent_path, parse_json
 
 _OUTSIDE_BRACKETS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[][]|[=!<>]=""")
 _HINT = "write `at $.a.b == 1` (or !=, <=, >=), `at $.a.b exists` or `at $.a.b absent`"

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from gqt._errors import GqtError, Location, nearest, shorten
-from gqt._text import Source
 from gqt.claims import _at, _document, _graph, _joins, _scans, _types  # noqa: F401
-from gqt.claims._evidence import CannotJudge, Evidence, Shortfall
+from gqt.claims._evidence import CannotJudge, ClaimNotHeld, Evidence
 from gqt.claims._forms import FORMS, Form
+from gqt.errors import GqtError, Location, nearest, shorten
+from gqt.text import Source
 
 MOST_CHARACTERS = 10_000
 
@@ -39,15 +39,15 @@ class Claim:
     def needs_run(self) -> bool:
         return self.measures or bool(self.arguments.get("ran"))
 
-    def judge(self, evidence: Evidence) -> Shortfall | None:
+    def judge(self, evidence: Evidence) -> ClaimNotHeld | None:
         """None if the claim holds."""
         try:
             if evidence.plan.opaque and self.form.judge is not _at.at_path:
                 raise CannotJudge("this plan is a planner's own JSON; use an `at` claim")
             evidence.need(*self.form.needs)
             self.form.judge(evidence, **self.arguments)
-        except Shortfall as shortfall:
-            return shortfall
+        except ClaimNotHeld as not_held:
+            return not_held
         return None
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gqt._errors import listing, nearest
 from gqt.engine import Catalog, Table
+from gqt.errors import listing, nearest
 from gqt.plan import Fact, Node, Plan, scan_name, scans, table_name, walk
 
 _FACT_NAMES = {
@@ -28,7 +28,7 @@ _FACT_NAMES = {
 }
 
 
-class Shortfall(Exception):
+class ClaimNotHeld(Exception):
     """Why a claim does not hold."""
 
     def __init__(self, found: str, nodes: Sequence[Node] = (), notes: Iterable[str] = ()) -> None:
@@ -38,7 +38,7 @@ class Shortfall(Exception):
         self.notes = [note for note in notes if note]
 
 
-class Refuted(Shortfall):
+class Refuted(ClaimNotHeld):
     """The plan contradicts the claim."""
 
 
@@ -46,7 +46,7 @@ class Misnamed(Refuted):
     """The claim names something that does not exist."""
 
 
-class CannotJudge(Shortfall):
+class CannotJudge(ClaimNotHeld):
     """The engine does not show what the claim is about."""
 
 

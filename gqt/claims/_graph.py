@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Sequence
 
-from gqt._errors import GqtError
 from gqt.claims._evidence import CannotJudge, Evidence, bracketed, every, field, some
 from gqt.claims._forms import form
 from gqt.claims._scans import SCAN, each_scan
+from gqt.errors import GqtError
 from gqt.plan import Fact, Node, scan_name
 
 _MODES = "csr|indexed_scan"

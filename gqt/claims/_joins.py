@@ -2,9 +2,9 @@
 
 from itertools import pairwise, product
 
-from gqt._errors import listing
 from gqt.claims._evidence import CannotJudge, Evidence, Refuted, bracketed, every, guess
 from gqt.claims._forms import form
+from gqt.errors import listing
 from gqt.plan import (
     JOIN_METHODS,
     Fact,

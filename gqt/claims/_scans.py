@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from gqt._errors import listing
 from gqt.claims._evidence import (
     CannotJudge,
     Evidence,
@@ -16,6 +15,7 @@ from gqt.claims._evidence import (
     some,
 )
 from gqt.claims._forms import form
+from gqt.errors import listing
 from gqt.plan import (
     ACCESSES,
     WHOLE_READS,

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gqt._errors import ErrorList, GqtError, Location, suggest
-from gqt._text import Source
 from gqt.case import Case, Options, Step
 from gqt.corpus._files import Files, beside
 from gqt.corpus._input import check_input, command_input
 from gqt.corpus._manifest import Manifest, Part, check_id, file_name_key
-from gqt.corpus._rules import Rules, Sieve
+from gqt.corpus._rules import AppliedRules, Rules
+from gqt.errors import ErrorList, GqtError, Location, suggest
+from gqt.text import Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,7 @@ class Corpus:
             body = Source("\n".join(step.body.text for step in steps), steps[0].body.at)
             sent = command_input(top, name, texts)
             steps = [Step("query", member.at, body, name, claims=claims, sent=sent)]
-            case.sieve = Sieve(self.rules)
+            case.rules = AppliedRules(self.rules)
         case.items += steps
         return case
 

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from gqt._errors import GqtError
 from gqt.case import Case
-from gqt.changes import Edit, arrow
-from gqt.changes._documents import deltas
+from gqt.changes import Edit, arrow, deltas
 from gqt.corpus._corpus import Corpus
+from gqt.errors import GqtError
 
 # Each can hide a change from the snapshots, or pass it off as a lesser one.
 _RULES = ("strip", "keep", "sections", "search_time", "graphs", "input")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from gqt._text import read_text
+from gqt.text import read_text
 
 
 class Files:

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from gqt._errors import GqtError, Location, shorten
-from gqt._jsonpath import compile_path, find
-from gqt.changes._sections import Trail, members, outline
+from gqt.changes import Trail, members, outline
 from gqt.corpus._manifest import Part
+from gqt.errors import GqtError, Location, shorten
+from gqt.text import compile_path, find
 
 if TYPE_CHECKING:
     from jsonpath_rfc9535 import JSONPathNode

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from gqt._errors import GqtError
 from gqt.corpus._manifest import Part
+from gqt.errors import GqtError
 
 _PLACEHOLDER = re.compile(r"\{(query|id)\}")
 

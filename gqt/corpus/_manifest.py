@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gqt._errors import ErrorList, GqtError, Location
-from gqt._schemas import Places, validate
-from gqt._text import Source, parse_json
 from gqt.case import Options
 from gqt.claims import Claim, parse_claim
+from gqt.errors import ErrorList, GqtError, Location
+from gqt.text import JsonLocations, Source, parse_json, validate
 
 _FOR_COMMANDS = ("input", "limits", "search_time", "strip", "keep", "sections", "graphs")
 _FOR_DATABASES = ("fixture", "settings", "timeout_ms", "estimates", "indexes", "engines")
@@ -26,7 +25,7 @@ class Part:
     """An object of the manifest, which can say in which line each of its values is."""
 
     fields: dict[str, Any]
-    places: Places
+    places: JsonLocations
     path: tuple[str | int, ...] = ()
 
     def place(self, *keys: str | int) -> Location:
@@ -102,7 +101,7 @@ def parse_manifest(text: str, path: Path) -> Manifest:
     source = Source(text, Location(path, 1))
     fields = parse_json(text, source.at)
     validate(fields, "corpus/corpus.schema.json", "corpus", source)
-    top = Part(fields, Places(source))
+    top = Part(fields, JsonLocations(source))
     if errors := list(_misplaced_keys(top)):
         raise ErrorList(errors)
     return Manifest(top, _options(top))

@@ -3,15 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from gqt._errors import GqtError, Location
-from gqt._jsonpath import compile_path, find
-from gqt._schemas import Places
-from gqt._text import Source
-from gqt.changes._sections import Sections, Trail, members
+from gqt.changes import Sections, Trail, members
 from gqt.corpus._graphs import Graph
 from gqt.corpus._manifest import Part
 from gqt.corpus._strip import parse_strip
+from gqt.errors import GqtError, Location
 from gqt.plan import rounded
+from gqt.text import JsonLocations, Source, compile_path, find
 
 _MOST_DEPTH = 8000
 
@@ -90,11 +88,11 @@ class Rules:
         return values
 
 
-class Sieve:
+class AppliedRules:
     """The rules as one case applies them, noting which of them matched."""
 
     def __init__(self, rules: Rules | None = None) -> None:
-        self._rules = rules or Rules(Part({}, Places(Source("{}", Location(Path())))))
+        self._rules = rules or Rules(Part({}, JsonLocations(Source("{}", Location(Path())))))
         self.sections = self._rules.sections
         self.matched: set[str] = set()
         self.finished = False

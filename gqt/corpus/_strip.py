@@ -7,10 +7,10 @@ from fnmatch import translate
 from functools import partial
 from typing import Any
 
-from gqt._errors import GqtError, Location
-from gqt._jsonpath import compile_path, find
-from gqt.changes._sections import members
+from gqt.changes import members
 from gqt.corpus._manifest import Part
+from gqt.errors import GqtError, Location
+from gqt.text import compile_path, find
 
 _FORMS = ({"under", "keys"}, {"at"}, {"at", "from"}, {"at", "matching"})
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from gqt._errors import shorten
+from gqt.errors import shorten
 from gqt.plan._model import SCANS, Node, index_names, probe_leaves, table_name
 from gqt.plan._short import short_fields
 

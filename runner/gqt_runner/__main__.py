@@ -1,3 +1,3 @@
-from gqt_runner._cli import main
+from gqt_runner.cli import main
 
 main()

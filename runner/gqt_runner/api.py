@@ -1,6 +1,5 @@
 """The types behind the `plans` fixture, for annotating tests."""
 
-from gqt_runner._api.capture import Capture, Planned
-from gqt_runner._api.plans import Plans
+from gqt_runner.capture import Capture, Planned, Plans
 
 __all__ = ["Capture", "Planned", "Plans"]

@@ -10,9 +10,8 @@ import pytest
 from gqt_runner import CASE_ENDINGS, PLANS_FOLDER
 
 if TYPE_CHECKING:
-    from gqt_runner._api.closing import Survey
-    from gqt_runner._api.plans import Plans
-    from gqt_runner._state import State
+    from gqt_runner.capture import Plans, Survey
+    from gqt_runner.pytest_glue import State
 
 _STATE = pytest.StashKey["State"]()
 _PLANS_FOLDERS = pytest.StashKey[set[Path]]()
@@ -21,7 +20,7 @@ _SURVEY: "pytest.StashKey[Survey]" = pytest.StashKey()
 
 def _state(config: pytest.Config) -> "State":
     if _STATE not in config.stash:
-        from gqt_runner._state import State
+        from gqt_runner.pytest_glue import State
 
         config.stash[_STATE] = State(config)
         config.add_cleanup(config.stash[_STATE].runner.close)
@@ -63,17 +62,17 @@ def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.suffix == ".md" and parent.config.getoption("gqt_docs"):
-        from gqt_runner._docs.items import PageFile
+        from gqt_runner.markdown import PageFile
 
         return PageFile.from_parent(parent, path=file_path, state=_state(parent.config))
     if file_path.suffix != ".gqt":
         if file_path.name != "corpus.json" and not file_path.name.lower().endswith(CASE_ENDINGS):
             return None
-        from gqt_runner._discovery import holds_cases
+        from gqt_runner.project import holds_cases
 
         if not holds_cases(file_path):
             return None
-    from gqt_runner._items import CaseFile
+    from gqt_runner.pytest_glue import CaseFile
 
     return CaseFile.from_parent(parent, path=file_path, state=_state(parent.config))
 
@@ -81,12 +80,11 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 @pytest.fixture
 def plans(request: pytest.FixtureRequest) -> "Plans":
     """Claims and snapshots for the plans of the statements that an application sends."""
-    from gqt_runner._api.ledger import Ledger
-    from gqt_runner._api.plans import Plans
+    from gqt_runner.capture import Plans, SnapshotsOfTest
 
-    ledger = Ledger(request.node, _state(request.config))
-    request.node.gqt_annotate = ledger.annotate
-    return Plans(request, ledger)
+    snapshots = SnapshotsOfTest(request.node, _state(request.config))
+    request.node.gqt_annotate = snapshots.annotate
+    return Plans(request, snapshots)
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:
@@ -99,7 +97,7 @@ def pytest_collection_modifyitems(
     session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     if _PLANS_FOLDERS in config.stash:
-        from gqt_runner._api.closing import survey
+        from gqt_runner.capture import survey
 
         config.stash[_SURVEY] = survey(session, config.stash[_PLANS_FOLDERS], items)
         # xdist's controller collects nothing.
@@ -149,7 +147,7 @@ class _Closing:
         if _STATE in config.stash or any(map(_may_have_snapshots, paths)):
             self._lines = _state(config).summary.close(paths)
         if self._plans or _SURVEY in config.stash:
-            from gqt_runner._api.closing import closing_lines
+            from gqt_runner.capture import closing_lines
 
             passed = {
                 test
@@ -159,7 +157,7 @@ class _Closing:
             survey = config.stash.get(_SURVEY, {})
             self._lines += closing_lines(_state(config), survey, passed, self._plans)
         if config.getoption("gqt_report"):
-            from gqt_runner._review.run_report import write_report
+            from gqt_runner.pytest_glue import write_report
 
             self._lines += write_report(session, self._failed, self._lines)
         succeeded = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)

@@ -14,12 +14,11 @@ from typing import Any, ClassVar
 import pytest
 
 from gqt import Fact, Plan, Result, Statement, StatementError
-from gqt._schemas import validate
 from gqt.case import parse_case, result_rows
 from gqt.engine import Cataloging, Enumerating, Indexing, IndexSwitching, Restarting, Saving
 from gqt.plan import probed_columns, scans, short_plan, table_name
-from gqt_runner._engines import make_engine
-from gqt_runner._runner import Run, Runner
+from gqt.text import validate
+from gqt_runner.execution import OpenCase, Runner, make_engine
 
 __all__ = ["EngineConformance"]
 
@@ -90,7 +89,9 @@ class _Bench:
         self.has_indexes = self._engine.language == "gq" or isinstance(self._engine, Indexing)
         (folder / "pyproject.toml").touch()
 
-    def open(self, *, writes: bool = False, indexed: bool = True) -> AbstractContextManager[Run]:
+    def open(
+        self, *, writes: bool = False, indexed: bool = True
+    ) -> AbstractContextManager[OpenCase]:
         language = self.language
         text = f"--- runner\nsettings: {json.dumps(dict(self._settings))}\n"
         if self._engine.language == "gq":
@@ -121,7 +122,7 @@ def _accesses(result: Result) -> set[tuple[str, ...]]:
     return {(scan["access"], *probed_columns(scan)) for scan in scans(_plan(result).physical)}
 
 
-def _having(run: Run, capability: Any) -> Any:
+def _having(run: OpenCase, capability: Any) -> Any:
     if not isinstance(run.session, capability):
         pytest.skip(f"the engine lacks the optional capability {capability.__name__}")
     return run.session

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from faults.suites import litter, write_suite
 from support import FULL_SIZE, Project, require
+from support.suites import litter, write_suite
 
 ENGINES = ["sqlite", "duckdb", "lance", "datafusion"] if FULL_SIZE else ["sqlite"]
 

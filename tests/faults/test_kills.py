@@ -10,8 +10,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from faults.suites import PYTEST, UPDATE, count_builds, litter, write_suite
 from support import FULL_SIZE, finish, require
+from support.suites import PYTEST, UPDATE, count_builds, litter, write_suite
 
 KILLS = (
     {"sqlite": 60, "duckdb": 10, "lance": 10, "postgres": 10, "datafusion": 10}

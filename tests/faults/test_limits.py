@@ -8,7 +8,7 @@ import pytest
 from gqt import GqtError
 from gqt.case import parse_case
 from gqt_engines.graph.language.query_parser import parse_script
-from gqt_runner._discovery import cases_in
+from gqt_runner.project import cases_in
 
 QUERY = "--- query\nSELECT 1\n"
 
@@ -75,7 +75,7 @@ def test_a_case_may_reach_a_limit_and_not_pass_it(text, most, says):
 )
 def test_what_is_far_past_a_limit_is_not_made_first(text, says):
     with pytest.raises(GqtError, match=says):
-        next(iter(parse_case(text, Path("a.gqt")).turns())).params()
+        next(iter(parse_case(text, Path("a.gqt")).step_runs())).params()
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from faults.fuzzing import PARSERS, spoil
 from gqt import GqtError
+from support.fuzzing import PARSERS, spoil
 
 
 @pytest.mark.parametrize("name", PARSERS)

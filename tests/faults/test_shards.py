@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from faults.suites import count_builds, litter, write_suite
 from support import Project
+from support.suites import count_builds, litter, write_suite
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from gqt import Batches, Fixture, GqtError, Record, Result, Statement, StatementError, Workspace
-from gqt._errors import suggest
 from gqt.engine import Catalog, check_settings
+from gqt.errors import suggest
 from gqt_engines.adapter.program import Program
 from gqt_engines.adapter.replies import PROTOCOL, read_catalog, read_result
-from gqt_engines.processes import Launcher, command_words
+from gqt_engines.common.processes import Launcher, command_words
 
 _SETTINGS = {
     "command": list,

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from gqt import GqtError, Location, StatementError, Unsupported
-from gqt._errors import shorten
-from gqt._text import deep_nesting, parse_json
+from gqt.errors import shorten
+from gqt.text import deep_nesting, parse_json
 from gqt_engines.adapter.replies import check_reply
-from gqt_engines.processes import Launcher, ending, stderr_tail
+from gqt_engines.common.processes import Launcher, ending, stderr_tail
 
 _MOST_REPLY_BYTES = 2**30
 _GRACE = 2.0

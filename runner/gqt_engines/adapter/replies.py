@@ -3,9 +3,9 @@
 from typing import Any
 
 from gqt import Column, Fact, GqtError, Plan, Result, Statement
-from gqt._schemas import validate
 from gqt.engine import Catalog, Index, Table
 from gqt.plan import scans
+from gqt.text import validate
 
 PROTOCOL = 1
 

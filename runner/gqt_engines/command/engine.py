@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from gqt import Fixture, GqtError, Location, Plan, Result, Statement, Workspace
-from gqt._errors import nearest, shorten, suggest
-from gqt._text import deep_nesting, parse_json
 from gqt.engine import check_settings
-from gqt_engines.processes import Launcher, Tree, command_words, ending, stderr_tail
+from gqt.errors import nearest, shorten, suggest
+from gqt.text import deep_nesting, parse_json
+from gqt_engines.common.processes import Launcher, Tree, command_words, ending, stderr_tail
 
 _PLACEHOLDERS = ("input", "output", "query", "python")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gqt_engines.parquet.engine import ParquetEngine
+from gqt_engines.sql.parquet.engine import ParquetEngine
 
 
 class DataFusionEngine(ParquetEngine):

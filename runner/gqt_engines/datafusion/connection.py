@@ -12,15 +12,15 @@ from datafusion.object_store import LocalFileSystem
 
 from datafusion import SessionContext, SQLOptions
 from gqt import Column, GqtError, Plan, Result, Statement, StatementError
-from gqt._errors import suggest
-from gqt_engines.data import shape_of
+from gqt.errors import suggest
+from gqt_engines.common.rows import shape_of
 from gqt_engines.datafusion.bindings import bind_scans
 from gqt_engines.datafusion.nodes import to_node
 from gqt_engines.datafusion.text import Reader
-from gqt_engines.parquet.driver import Database, only_reads, rows_of
-from gqt_engines.parquet.files import folder_name, stored_schema
-from gqt_engines.parquet.layout import Role, role_of
-from gqt_engines.parquet.plans import SHOWS
+from gqt_engines.sql.parquet.driver import Database, only_reads, rows_of
+from gqt_engines.sql.parquet.files import folder_name, stored_schema
+from gqt_engines.sql.parquet.layout import Role, role_of
+from gqt_engines.sql.parquet.plans import SHOWS
 from gqt_engines.sql.script import bind, tokens
 
 _PARAMETER_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "TEXT"}

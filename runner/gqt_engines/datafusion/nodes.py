@@ -6,8 +6,8 @@ from typing import Any
 
 from gqt.plan import Node, all_of
 from gqt_engines.datafusion.text import Operator, items
-from gqt_engines.parquet.plans import predicate, probe_first
 from gqt_engines.sql.expressions import conjunction, sort_key, spell, split
+from gqt_engines.sql.parquet.plans import predicate, probe_first
 from gqt_engines.sql.script import tokens
 
 Column = tuple[str | None, str]

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gqt import Batches, Fixture, GqtError, Source, StatementError
+from gqt_engines.common.refused import at_its_row
 from gqt_engines.duckdb.catalog import Relation, read_schema
 from gqt_engines.duckdb.driver import Connection, connect, identifier, refusals
-from gqt_engines.refused import at_its_row
 from gqt_engines.sql.script import statements
 
 
@@ -21,7 +21,7 @@ def build(path: Path, fixture: Fixture, settings: Mapping[str, str]) -> None:
     with connect(path, {**settings, "threads": "1"}) as connection:
         _run(connection, fixture.schema)
         if fixture.files or fixture.seeds:
-            from gqt_engines.data import fixture_rows
+            from gqt_engines.common.rows import fixture_rows
 
             tables = _tables(connection)
             for table, rows, place in fixture_rows(fixture, _schemas(connection, tables)):
@@ -41,7 +41,7 @@ def load(
     mode: str,
     transaction: Callable[[], AbstractContextManager[None]],
 ) -> None:
-    from gqt_engines.data import record_rows
+    from gqt_engines.common.rows import record_rows
 
     tables = _tables(connection)
     schemas, emptied = _schemas(connection, tables), set()

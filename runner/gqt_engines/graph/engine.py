@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gqt import Fixture, GqtError, Session, Workspace
-from gqt._errors import suggest
 from gqt.engine import check_settings
+from gqt.errors import suggest
 
 _FILE_FORMATS = ("stable", "legacy")
 

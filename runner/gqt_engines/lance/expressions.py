@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from gqt import StatementError
-from gqt._errors import suggest
+from gqt.errors import suggest
 from gqt_engines.lance.access import Quote
 from gqt_engines.lance.names import find
 from gqt_engines.lance.syntax import check_clauses, line_of, quoted, unsupported

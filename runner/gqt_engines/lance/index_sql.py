@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gqt import StatementError
-from gqt._errors import shorten, suggest
+from gqt.errors import shorten, suggest
 from gqt_engines.lance.facts import SCALAR_KINDS, SYSTEM_INDEXES
 from gqt_engines.sql.script import tokens
 

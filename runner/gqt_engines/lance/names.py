@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gqt import StatementError
-from gqt._errors import listing, nearest
+from gqt.errors import listing, nearest
 
 
 def matching(name: str, known: Iterable[str]) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gqt import PlanningError
-from gqt._errors import shorten
+from gqt.errors import shorten
 from gqt_engines.lance.facts import IndexFact
 
 _NODE_START = re.compile(r"\n {2,}(?=[A-Z][a-z])")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from gqt import StatementError
-from gqt._errors import shorten
+from gqt.errors import shorten
 from gqt_engines.lance.names import matching
 from gqt_engines.lance.syntax import check_clauses, line_of, quoted, text_of, unsupported
 from gqt_engines.lance.tables import failing_as, library

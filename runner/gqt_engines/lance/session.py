@@ -20,7 +20,8 @@ from gqt import (
     StatementError,
 )
 from gqt.engine import Catalog, Table
-from gqt_engines.data import Rows, fixture_rows, record_rows
+from gqt_engines.common.refused import at_its_row
+from gqt_engines.common.rows import Rows, fixture_rows, record_rows
 from gqt_engines.lance import writes
 from gqt_engines.lance.facts import catalog_indexes, index_facts
 from gqt_engines.lance.maintenance import IndexStatement, apply_index_statement, refuse_write
@@ -29,7 +30,6 @@ from gqt_engines.lance.schema import check_lengths, create_table
 from gqt_engines.lance.select import select
 from gqt_engines.lance.syntax import parse
 from gqt_engines.lance.tables import failing_as, open_table, private_copy
-from gqt_engines.refused import at_its_row
 from gqt_engines.sql.script import bind, statements
 
 

@@ -10,7 +10,7 @@ from sqlglot.tokens import Tokenizer as SqlTokenizer
 from sqlglot.tokens import TokenType  # type: ignore[attr-defined]
 
 from gqt import StatementError
-from gqt._errors import nearest, shorten
+from gqt.errors import nearest, shorten
 from gqt_engines.lance.index_sql import parse_index_statement
 from gqt_engines.sql.script import tokens
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gqt import GqtError, PlanningError
-from gqt._errors import shorten
+from gqt.errors import shorten
 
 Dataset = Any
 """A `lance.LanceDataset`: one table at one version, with caches and I/O counts of its own."""

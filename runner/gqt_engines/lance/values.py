@@ -10,8 +10,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from gqt import GqtError, Location, Record, StatementError
-from gqt._errors import shorten
-from gqt_engines.data import record_rows
+from gqt.errors import shorten
+from gqt_engines.common.rows import record_rows
 from gqt_engines.lance.access import Quote
 from gqt_engines.lance.schema import check_lengths
 from gqt_engines.lance.syntax import line_of, quoted, unsupported

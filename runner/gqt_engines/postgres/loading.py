@@ -11,10 +11,10 @@ from typing import Any
 from psycopg.sql import Identifier
 
 from gqt import Batches, Fixture, GqtError, Source, StatementError
+from gqt_engines.common.refused import Place, at_its_file, at_its_row
 from gqt_engines.postgres.catalog import Relation, read_relations
 from gqt_engines.postgres.driver import Connection, configure, literal, refusals
 from gqt_engines.postgres.settings import Settings
-from gqt_engines.refused import Place, at_its_file, at_its_row
 from gqt_engines.sql.script import statements
 
 _ROWS_PER_TARGET = 300
@@ -28,7 +28,7 @@ def build(connect: Callable[[], Connection], fixture: Fixture, settings: Setting
     with connect() as connection:
         tables = _tables(connection)
         if fixture.files or fixture.seeds:
-            from gqt_engines.data import fixture_rows
+            from gqt_engines.common.rows import fixture_rows
 
             with connection.transaction():
                 for table, rows, place in fixture_rows(fixture, _schemas(tables)):
@@ -40,7 +40,7 @@ def build(connect: Callable[[], Connection], fixture: Fixture, settings: Setting
 
 
 def load(connection: Connection, batches: Batches, mode: str) -> None:
-    from gqt_engines.data import record_rows
+    from gqt_engines.common.rows import record_rows
 
     tables = _tables(connection)
     schemas, emptied = _schemas(tables), set()

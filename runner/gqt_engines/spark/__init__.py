@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from gqt import EngineUnavailable
-from gqt_engines.parquet.engine import ParquetEngine
+from gqt_engines.sql.parquet.engine import ParquetEngine
 
 GET_JAVA = "install Java 17 or later (on Debian, default-jre-headless), or set JAVA_HOME"
 

@@ -18,15 +18,15 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from gqt import Column, EngineUnavailable, GqtError, Plan, Result, Statement, StatementError
-from gqt._errors import suggest
-from gqt_engines.parquet.driver import Database, only_reads, rows_of
-from gqt_engines.parquet.files import folder_name
-from gqt_engines.parquet.plans import SHOWS
-from gqt_engines.parquet.process import log_tail
+from gqt.errors import suggest
 from gqt_engines.spark import GET_JAVA
 from gqt_engines.spark.expressions import kind_of, members, quoted
 from gqt_engines.spark.nodes import Converter
 from gqt_engines.sql.ddl import TableDefinition
+from gqt_engines.sql.parquet.driver import Database, only_reads, rows_of
+from gqt_engines.sql.parquet.files import folder_name
+from gqt_engines.sql.parquet.plans import SHOWS
+from gqt_engines.sql.parquet.process import log_tail
 from gqt_engines.sql.script import bind
 
 _LOGICAL = "org.apache.spark.sql.catalyst.plans.logical"

@@ -8,8 +8,8 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from gqt_engines.parquet.plans import predicate
 from gqt_engines.sql.expressions import sort_key, spell
+from gqt_engines.sql.parquet.plans import predicate
 
 _DIALECT = "spark"
 _ID = re.compile(r"(\w*)#\d+L?")

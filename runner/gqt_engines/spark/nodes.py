@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from gqt.plan import Node, all_of
-from gqt_engines.parquet.plans import probe_first
 from gqt_engines.spark.expressions import (
     Expressions,
     aliases_in,
@@ -15,6 +14,7 @@ from gqt_engines.spark.expressions import (
     optional,
 )
 from gqt_engines.sql.expressions import conjunction
+from gqt_engines.sql.parquet.plans import probe_first
 
 _JOINS = {
     "BroadcastHashJoinExec": "HashJoin",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gqt import GqtError, Location, Result, Source, Statement, StatementError
-from gqt._errors import suggest
+from gqt.errors import suggest
 
 _TOKEN = re.compile(
     r"""

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gqt import Fixture, GqtError, Source
-from gqt._errors import shorten
+from gqt.errors import shorten
 from gqt_engines.sql.script import statements
 from gqt_engines.sqlite.schema import fetch, quote, read_schema
 
 if TYPE_CHECKING:
-    from gqt_engines.data import Rows
+    from gqt_engines.common.rows import Rows
 
 
 def build(fixture: Fixture, path: Path) -> None:
@@ -27,7 +27,7 @@ def build(fixture: Fixture, path: Path) -> None:
         connection.set_progress_handler(lambda: None, 100_000)
         _run(connection, fixture.schema, "schema")
         if fixture.files or fixture.seeds:
-            from gqt_engines.data import fixture_rows
+            from gqt_engines.common.rows import fixture_rows
 
             # A schema may have switched foreign keys on, and files come in no particular order.
             connection.execute("PRAGMA foreign_keys = OFF")
@@ -56,7 +56,7 @@ def _pass_on_interrupt(error: Exception) -> None:
 def arrow_schemas(connection: sqlite3.Connection) -> dict[str, Any]:
     import pyarrow as pa
 
-    from gqt_engines.data import time_as_written
+    from gqt_engines.common.rows import time_as_written
 
     # SQLite stores anything anywhere, so the declared type is all that can catch a bad value.
     kinds = [

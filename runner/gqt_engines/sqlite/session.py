@@ -18,8 +18,8 @@ from gqt import (
     Statement,
     StatementError,
 )
-from gqt._errors import nearest
 from gqt.engine import Catalog
+from gqt.errors import nearest
 from gqt_engines.sql.script import bind, first_word, statements
 from gqt_engines.sqlite import loading
 from gqt_engines.sqlite.plans import read_plan
@@ -162,7 +162,7 @@ class SQLiteSession:
                 self._running = self._connection
 
     def load(self, batches: Batches, mode: Literal["insert", "upsert", "replace"]) -> None:
-        from gqt_engines.data import record_rows
+        from gqt_engines.common.rows import record_rows
 
         connection = self._connection
         emptied: set[str] = set()

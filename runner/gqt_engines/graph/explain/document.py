@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import count
 
 from gqt import Fact, Plan
-from gqt.plan._render import label
+from gqt.plan import label
 from gqt_engines.graph.explain.expressions import Json
 from gqt_engines.graph.explain.fields import logical_fields, physical_fields
 from gqt_engines.graph.planner import nodes

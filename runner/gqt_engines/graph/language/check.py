@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gqt import StatementError
-from gqt._errors import suggest
+from gqt.errors import suggest
 from gqt_engines.graph.language import syntax
 from gqt_engines.graph.language.check_constant import check_constant, check_fit
 from gqt_engines.graph.language.check_expr import CALLS, Scope, member_of, refuse_blob

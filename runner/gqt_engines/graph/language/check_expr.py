@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from gqt._errors import suggest
+from gqt.errors import suggest
 from gqt_engines.graph.language.errors import type_error
 from gqt_engines.graph.language.expr import DST, EDGE_TYPE, ID, RANKS, SEARCHES, SRC, Expr
 from gqt_engines.graph.language.schema import Entity

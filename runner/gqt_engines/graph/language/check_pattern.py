@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
-from gqt._errors import suggest
+from gqt.errors import suggest
 from gqt_engines.graph.language import syntax
 from gqt_engines.graph.language.check_constant import check_constant, check_fit
 from gqt_engines.graph.language.check_expr import Scope, compared, member_of, refuse_blob

@@ -9,7 +9,7 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
 from gqt import StatementError
-from gqt._errors import listing, nearest, shorten, suggest
+from gqt.errors import listing, nearest, shorten, suggest
 from gqt_engines.graph.language.errors import parse_error
 from gqt_engines.graph.language.types import SCALARS, Type
 

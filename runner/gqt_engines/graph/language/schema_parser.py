@@ -7,7 +7,7 @@ from typing import Any
 from lark import Token, v_args
 
 from gqt import Source, StatementError, Unsupported
-from gqt._errors import nearest, suggest
+from gqt.errors import nearest, suggest
 from gqt_engines.graph.language.errors import parse_error
 from gqt_engines.graph.language.expr import DST, SRC
 from gqt_engines.graph.language.parsing import TypeBuilder, integer, line_of, parse, unquote

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from gqt._errors import suggest
+from gqt.errors import suggest
 from gqt_engines.graph.language.errors import parse_error
 from gqt_engines.graph.language.syntax import Setting, Show
 

@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from gqt import StatementError
-from gqt._errors import shorten, suggest
+from gqt.errors import shorten, suggest
 from gqt_engines.graph.language.types import FLOATS, INTEGER_RANGES, Type, to_f32
 
 NOW = "__nanograph_now"

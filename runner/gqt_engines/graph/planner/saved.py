@@ -7,7 +7,7 @@ from types import UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from gqt import StatementError
-from gqt._errors import shorten
+from gqt.errors import shorten
 from gqt_engines.graph.language.values import NOW
 from gqt_engines.graph.planner import nodes
 from gqt_engines.graph.planner.plan import Planned

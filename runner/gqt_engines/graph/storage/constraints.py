@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gqt._errors import listing, shorten
+from gqt.errors import listing, shorten
 from gqt_engines.graph.compute.arrays import Array, Table, among, flat
 from gqt_engines.graph.language.expr import DST, ID, SRC
 from gqt_engines.graph.language.schema import Entity, Rule

@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from gqt import Batches, Location, Record
-from gqt._errors import suggest
-from gqt_engines.data import csv_places, jsonl_records, read_file, time_as_written
+from gqt.errors import suggest
+from gqt_engines.common.rows import csv_places, jsonl_records, read_file, time_as_written
 from gqt_engines.graph.compute.arrays import Array, Table, arrow_schema, arrow_type, flat
 from gqt_engines.graph.language.expr import DST, ID, SRC
 from gqt_engines.graph.language.schema import Entity, Schema

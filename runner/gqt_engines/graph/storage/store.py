@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from gqt import GqtError, Location
-from gqt._text import parse_json, read_text
+from gqt.text import parse_json, read_text
 from gqt_engines.graph.compute.arrays import Array, Table, arrow_schema
 from gqt_engines.graph.compute.lance_filter import id_filters
 from gqt_engines.graph.language.expr import ID

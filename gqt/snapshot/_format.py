@@ -1,0 +1,109 @@
+"""The snapshot format: reading it, and writing it so that a pull request shows it well."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gqt.errors import GqtError, Location
+from gqt.text import Source, deep_nesting, parse_json
+
+FORMAT = 1
+
+Entry = dict[str, Any]
+"""What is kept of one query. `snapshot.schema.json` lists its keys."""
+
+_WIDTH = 100
+_MOST_INDENT = 80
+_HIDDEN = re.compile(r"[\x7f-\xa0\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+_encode_sorted = json.JSONEncoder(sort_keys=True).encode
+
+
+class ForeignFile(GqtError):
+    """A file that is whole, but is not a snapshot that this version may replace."""
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    engine: str
+    engine_version: str
+    queries: dict[str, Entry]
+
+    def dumps(self) -> str:
+        document = {
+            "format": FORMAT,
+            "engine": self.engine,
+            "engine_version": self.engine_version,
+            "queries": dict(sorted(self.queries.items())),
+        }
+        lines: list[str] = []
+        with deep_nesting():
+            _add_lines(lines, document, "", "", "", always_open=3)
+        text = "\n".join(lines)
+        return _HIDDEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+
+
+def parse_snapshot(text: str, path: Path, *, validate: bool = True) -> Snapshot:
+    """Without `validate`, which is slow, only the outermost level is checked."""
+    at = Location(path, 1)
+    with deep_nesting():
+        document = parse_json(text, at)
+    if not isinstance(document, dict) or len(document.keys() & {"format", "engine", "queries"}) < 2:
+        raise ForeignFile("this file is not a pytest-gqt snapshot", at, "move it out of the way")
+    version = document.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise ForeignFile(f"this snapshot has format {version}", at, "upgrade pytest-gqt")
+    sound = version == FORMAT and "engine" in document and isinstance(document.get("queries"), dict)
+    if validate or not sound:
+        from gqt.text import validate as check
+
+        check(document, "snapshot.schema.json", "snapshot", Source(text, at))
+    return Snapshot(document["engine"], document.get("engine_version", ""), document["queries"])
+
+
+def query_text(text: str) -> str | list[str]:
+    """A statement as an entry keeps it: line by line, less the blanks that editors trim."""
+    lines = [line.rstrip(" \t") for line in text.strip().split("\n")]
+    return lines[0] if len(lines) == 1 else lines
+
+
+def same(one: Any, other: Any) -> bool:
+    """Whether two JSON values are the same. Python's `==` takes `true` for `1`."""
+    return _encode_sorted(one) == _encode_sorted(other)
+
+
+def _add_lines(
+    lines: list[str], value: Any, indent: str, key: str, comma: str, always_open: int = 0
+) -> None:
+    """A value on one line if it fits there, and else with each member on its own."""
+    if isinstance(value, (dict, list)) and value:
+        room = _WIDTH - len(key) - min(len(indent), _WIDTH // 5)
+        if always_open or key == '"query": ' or _room_left(value, room) < 0:
+            inner = indent + "  " if len(indent) < _MOST_INDENT else indent
+            is_object = isinstance(value, dict)
+            members = value.items() if isinstance(value, dict) else ((None, v) for v in value)
+            lines.append(f"{indent}{key}{'{' if is_object else '['}")
+            for number, (name, member) in enumerate(members, 1):
+                label = f"{_encode(name)}: " if is_object else ""
+                end = "," if number < len(value) else ""
+                _add_lines(lines, member, inner, label, end, max(always_open - 1, 0))
+            lines.append(f"{indent}{'}' if is_object else ']'}{comma}")
+            return
+    lines.append(f"{indent}{key}{_encode(value)}{comma}")
+
+
+def _room_left(value: Any, room: int) -> int:
+    """Stops counting once the room is used up, so that a large value is not measured whole."""
+    if not isinstance(value, (dict, list)):
+        return room - len(str(value)) - 4
+    if isinstance(value, dict) and "inputs" in value:
+        return -1
+    for item in value:
+        if room < 0:
+            break
+        room = _room_left(item, room - 1)
+        if isinstance(value, dict):
+            room = _room_left(value[item], room)
+    return room

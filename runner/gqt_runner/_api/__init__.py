@@ -1,1 +1,0 @@
-"""The `plans` fixture: claims and snapshots for the statements that an application sends."""

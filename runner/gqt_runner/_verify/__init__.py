@@ -1,1 +1,0 @@
-"""`gqt verify`, which tests the tests."""

@@ -1,0 +1,102 @@
+"""What `plans.capture` and `plans.explain` give."""
+
+from collections.abc import Sequence
+
+from gqt import GqtError, Location, Plan, Source
+from gqt.claims import parse_claim
+from gqt.plan import render
+from gqt_runner.capture.judging import claim_failures, unplanned
+from gqt_runner.capture.recorder import CapturedStatement, Recorder
+from gqt_runner.capture.senders import caller, fail, locations, reported
+
+MARK = "<gqt plans of "
+"""How the `repr` of either class begins."""
+
+
+class Checkable:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def _captured(self) -> list[CapturedStatement]:
+        raise NotImplementedError
+
+    def check(self, *claims: str) -> None:
+        """Fail the test unless each claim holds. A string may have one claim on each line.
+
+        A claim about a table must hold for every statement that reads it, and at least one must.
+        """
+        with reported():
+            at, statements = caller(), self._captured()
+            if not all(isinstance(text, str) for text in claims):
+                raise GqtError("a claim is a string", hint="to give a list, write `check(*claims)`")
+            lines = [line.strip() for text in claims for line in text.splitlines()]
+            parsed = [parse_claim(Source(line, at)) for line in lines if line and line[0] != "#"]
+            if not parsed:
+                raise GqtError("no claim to check", hint='give one, such as "no full scan"')
+            engine = self._recorder.name
+            fail([one for claim in parsed for one in claim_failures(claim, statements, engine)])
+
+
+def contents(checkable: Checkable) -> tuple[Recorder, list[CapturedStatement]]:
+    return checkable._recorder, checkable._captured()
+
+
+class Planned(Checkable):
+    """One statement and its plan. It can be compared with `plans.snapshot`, and printed."""
+
+    def __init__(self, recorder: Recorder, captured: CapturedStatement) -> None:
+        super().__init__(recorder)
+        self._statement = captured
+
+    def _captured(self) -> list[CapturedStatement]:
+        return [self._statement]
+
+    @property
+    def sql(self) -> str:
+        """The text, with `?` for each bound value and `?, ...` for a list of them."""
+        return self._statement.text
+
+    @property
+    def plan(self) -> Plan:
+        assert self._statement.plan
+        return self._statement.plan
+
+    @property
+    def count(self) -> int:
+        """How many times it was sent."""
+        return self._statement.senders.total()
+
+    @property
+    def senders(self) -> Sequence[Location]:
+        """The lines of the application that sent it, the most frequent first."""
+        return [locations(chain)[-1] for chain, _ in self._statement.senders.most_common() if chain]
+
+    def __str__(self) -> str:
+        return "\n".join([*self._statement.origin(), "", *render(self.plan.physical)])
+
+    def __repr__(self) -> str:
+        return f"{MARK}{self.sql}>"
+
+
+class Capture(Checkable):
+    """The statements sent within a block. It can be compared with `plans.snapshot`, and printed."""
+
+    def _captured(self) -> list[CapturedStatement]:
+        if not self._recorder.finished:
+            cause = "the capture has not ended, and later statements would go unchecked"
+            raise GqtError(cause, hint="move this line after the `with` block")
+        statements = self._recorder.statements()
+        fail(unplanned(statements, self._recorder.name, caller()))
+        return statements
+
+    @property
+    def statements(self) -> Sequence[Planned]:
+        """Each different statement once, in the order in which they were first sent."""
+        with reported():
+            return [Planned(self._recorder, captured) for captured in self._captured()]
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.statements))
+
+    def __repr__(self) -> str:
+        return f"{MARK}a capture on {self._recorder.name}>"

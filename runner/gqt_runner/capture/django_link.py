@@ -1,0 +1,63 @@
+"""Django's connections and querysets."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.exceptions import EmptyResultSet
+from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
+from django.db.models import QuerySet
+from django.utils.connection import ConnectionProxy
+
+from gqt import GqtError
+from gqt._intercept import intercepted
+from gqt.engine import Borrowing
+from gqt_runner.capture.links import See, sql
+
+
+class DjangoLink:
+    def __init__(self, target: Any) -> None:
+        self._queryset = target if isinstance(target, QuerySet) else None
+        if not isinstance(target, QuerySet | BaseDatabaseWrapper | ConnectionProxy):
+            cause = f"expected a connection, found {type(target).__name__}"
+            raise GqtError(cause, hint="give `django.db.connection`, or a queryset to explain")
+        self._database = connections[target.db] if isinstance(target, QuerySet) else target
+        self.drivers = [self._database.Database.__name__.partition(".")[0]]
+
+    @contextmanager
+    def watch(self, engine: Borrowing, see: See) -> Iterator[None]:
+        """`execute_wrapper` would miss async views and live servers, which run on other threads."""
+        alias = self._database.alias
+
+        def listener(cursor: Any, text: Any, params: Any) -> None:
+            if cursor.db.alias == alias:
+                _pass_on(cursor, text, params, see)
+
+        with (
+            intercepted(CursorWrapper, "execute", listener),
+            intercepted(CursorWrapper, "executemany", listener),
+        ):
+            yield
+
+    def show(self, query: Any, params: Any, see: See) -> None:
+        query = self._queryset if query is None else query
+        if isinstance(query, QuerySet):
+            try:
+                query, params = query.all().query.get_compiler(self._database.alias).as_sql()
+            except EmptyResultSet:
+                raise GqtError("Django sends nothing for this queryset: no row can match") from None
+        with self._database.cursor() as cursor:
+            _pass_on(cursor, sql(query), params, see)
+
+
+def _pass_on(cursor: Any, text: Any, params: Any, see: See) -> None:
+    connection = cursor.db.connection
+    if hasattr(text, "as_string"):
+        text = text.as_string(connection)
+    # Django takes `%s` everywhere, and its cursor respells that for a driver that does not.
+    if params is not None and hasattr(cursor.cursor, "convert_query"):
+        names = list(params) if isinstance(params, Mapping) else None
+        text = cursor.cursor.convert_query(text, param_names=names)
+    see(connection, text, params)

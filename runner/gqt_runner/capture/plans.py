@@ -1,0 +1,110 @@
+"""The object that the `plans` fixture gives."""
+
+from collections.abc import Awaitable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any, Protocol, overload
+
+import pytest
+from syrupy.assertion import SnapshotAssertion
+
+from gqt import GqtError, StatementError
+from gqt_runner.capture.capture import Capture, Planned
+from gqt_runner.capture.extension import plan_snapshot
+from gqt_runner.capture.links import Link, engine_for, link_to
+from gqt_runner.capture.recorder import CapturedStatement, Recorder, reason, unwatched
+from gqt_runner.capture.senders import reported
+from gqt_runner.capture.snapshots import SnapshotsOfTest
+
+
+class _AsyncConnection(Protocol):
+    def run_sync(self, fn: Any, /) -> Any: ...
+
+
+class Plans:
+    """Claims and snapshots for the statements that an application sends."""
+
+    def __init__(self, request: pytest.FixtureRequest, snapshots: SnapshotsOfTest) -> None:
+        self._request, self._snapshots = request, snapshots
+
+    @contextmanager
+    def capture(self, connection: object, *, prefer_indexes: bool = False) -> Iterator[Capture]:
+        """Plan each statement that is sent on the connection within the block, before it runs.
+
+        With `prefer_indexes`, plan as if the tables were too large to read whole.
+        """
+        with ExitStack() as watching:
+            with reported():
+                link = link_to(connection)
+                recorder = self._recorder(link, prefer_indexes)
+                watching.enter_context(link.watch(recorder.engine, recorder.see))
+            try:
+                yield Capture(recorder)
+            finally:
+                recorder.finished = True
+
+    @overload
+    def explain(  # type: ignore[overload-overlap]
+        self,
+        connection: _AsyncConnection,
+        query: object,
+        params: Any = None,
+        *,
+        prefer_indexes: bool = False,
+    ) -> Awaitable[Planned]: ...
+
+    @overload
+    def explain(
+        self,
+        connection: object,
+        query: object = None,
+        params: Any = None,
+        *,
+        prefer_indexes: bool = False,
+    ) -> Planned: ...
+
+    def explain(
+        self,
+        connection: Any,
+        query: Any = None,
+        params: Any = None,
+        *,
+        prefer_indexes: bool = False,
+    ) -> Planned | Awaitable[Planned]:
+        """The plan of SQL text, of an SQLAlchemy statement or of a queryset, which may stand alone.
+
+        On an `AsyncSession` or an `AsyncConnection` it must be awaited.
+        """
+        if hasattr(connection, "run_sync"):
+            awaitable: Awaitable[Planned] = connection.run_sync(
+                self.explain, query, params, prefer_indexes=prefer_indexes
+            )
+            return awaitable
+        with reported(), unwatched():
+            if hasattr(connection, "sync_engine"):
+                raise GqtError("an AsyncEngine cannot explain", hint="give a session or connection")
+            link = link_to(connection)
+            recorder = self._recorder(link, prefer_indexes)
+            found: list[CapturedStatement] = []
+            try:
+                link.show(
+                    query, params, lambda *captured: found.append(recorder.explain(*captured))
+                )
+            except Exception as error:
+                if isinstance(error, GqtError) and not isinstance(error, StatementError):
+                    raise
+                cause, _, hint = reason(error).partition("\n")
+                cause = f"cannot plan the statement on {recorder.name}: {cause}"
+                raise GqtError(cause, hint=hint) from None
+            return Planned(recorder, found[0])
+
+    @cached_property
+    def snapshot(self) -> SnapshotAssertion:
+        """Compare a capture or a plan with it: `assert seen == plans.snapshot`."""
+        with reported():
+            return plan_snapshot(self._request, self._snapshots)
+
+    def _recorder(self, link: Link, prefer_indexes: bool) -> Recorder:
+        name, engine = engine_for(link)
+        self._snapshots.engines.add(name)
+        return Recorder(name, engine, prefer_indexes=prefer_indexes)

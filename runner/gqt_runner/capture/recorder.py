@@ -1,0 +1,147 @@
+"""Planning each statement just before it first runs, and counting it from then on."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any
+
+from gqt import GqtError, Plan
+from gqt.engine import Borrowing, Catalog, Outline
+from gqt.errors import shorten
+from gqt.plan import scans, short_plan
+from gqt.snapshot import Entry
+from gqt_runner.capture.bare import bare_tree
+from gqt_runner.capture.senders import CodeLine, locations, sender
+
+_ours = ContextVar("ours", default=False)
+_MOVES_PLANS = ("create", "drop", "alter", "analyze", "vacuum", "reindex", "set", "reset", "attach")
+_MOST_SENDERS = 3
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """What is sent within the block is our own, and no capture's business."""
+    before = _ours.set(True)
+    try:
+        yield
+    finally:
+        _ours.reset(before)
+
+
+def reason(error: Exception) -> str:
+    """Drivers and ORMs refuse a mistaken query or value with errors of any class."""
+    if isinstance(error, GqtError):
+        return "\n".join(filter(None, [error.cause, error.hint]))
+    return f"{type(error).__name__}: {error}"
+
+
+@dataclass(eq=False, slots=True)
+class CapturedStatement:
+    """A statement, with its plan or the reason why it has none."""
+
+    outline: Outline
+    plan: Plan | None = None
+    catalog: Catalog = field(default_factory=dict)
+    error: str = "its planning was interrupted"
+    senders: Counter[tuple[CodeLine, ...]] = field(default_factory=Counter)
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.outline.lines)
+
+    def entry(self) -> Entry:
+        """What a snapshot keeps of it, but for the count."""
+        assert self.plan
+        lines = list(self.outline.lines)
+        plan = Plan({"physical_plan": bare_tree(self.plan.physical)})
+        return {"query": lines if lines[1:] else lines[0], **short_plan(plan, estimates=False)}
+
+    def origin(self) -> list[str]:
+        """The lines of a failure that say who sent it, and what."""
+        lines = []
+        for chain, count in self.senders.most_common(_MOST_SENDERS):
+            where = ", called from ".join(map(str, locations(chain))) or "another thread"
+            lines.append(f"sent by {where}" + f", {count} times" * (count > 1))
+        # An ORM's first line lists every column.
+        first, *rest = self.outline.lines
+        lines.append(f"query   {shorten(first, 80 if rest else 400)}")
+        return [*lines, *(f"        {shorten(line, 400)}" for line in rest)]
+
+    def only_inserts(self) -> bool:
+        """ORMs write a batch of new rows as `INSERT ... SELECT ... FROM (VALUES ...)`."""
+        return bool(self.outline.verb == "insert" and self.plan and not scans(self.plan.physical))
+
+
+class Recorder:
+    def __init__(self, name: str, engine: Borrowing, *, prefer_indexes: bool) -> None:
+        self.name, self.engine = name, engine
+        self.version = ""
+        self.finished = False
+        self._prefer_indexes = prefer_indexes
+        self._all: list[CapturedStatement] = []
+        self._by_text: dict[str, CapturedStatement] = {}
+        self._catalog: Catalog | None = None
+        self._lock = Lock()
+
+    def see(self, connection: Any, text: str, params: Any) -> None:
+        """Runs inside the application, so it keeps its errors for the test's next check."""
+        if _ours.get():
+            return
+        with self._lock:
+            captured = self._by_text.get(text)
+            first = captured is None
+            if captured is None:
+                captured = self._by_text[text] = CapturedStatement(self.engine.outline(text))
+                self._all.append(captured)
+            if captured.outline.verb in _MOVES_PLANS:
+                self._by_text, self._catalog = {}, None
+            if not captured.outline.may_read:
+                return
+            captured.senders[sender()] += 1
+        if first:
+            try:
+                self._plan(captured, connection, text, params)
+            except Exception as error:
+                captured.error = reason(error)
+            # A value such as NULL can prove that no row matches, and the next value need not.
+            if captured.plan and not scans(captured.plan.physical) and not captured.only_inserts():
+                with self._lock:
+                    self._by_text.pop(text, None)
+
+    def explain(self, connection: Any, text: str, params: Any) -> CapturedStatement:
+        captured = CapturedStatement(self.engine.outline(text), senders=Counter([sender()]))
+        if not captured.outline.may_read:
+            raise GqtError("nothing to check: this statement reads no table")
+        self._plan(captured, connection, text, params)
+        return captured
+
+    def _plan(self, captured: CapturedStatement, connection: Any, text: str, params: Any) -> None:
+        # By the time of a claim the connection may be closed, and its temporary tables gone.
+        catalog = self._catalog
+        with unwatched():
+            plan = self.engine.explain_on(
+                connection, text, params, prefer_indexes=self._prefer_indexes, known=catalog
+            )
+            self.version = self.version or self.engine.version_on(connection)
+            read = {scan["table"] for scan in scans(plan.physical) if scan.get("table")}
+            if catalog is None or not read <= catalog.keys():
+                catalog = self._catalog = self.engine.catalog_on(connection)
+        if self._prefer_indexes:
+            # The advice is to ask in just this way.
+            plain = {name: replace(catalog[name], advice="") for name in read & catalog.keys()}
+            catalog = {**catalog, **plain}
+        captured.plan, captured.catalog = plan, catalog
+
+    def statements(self) -> list[CapturedStatement]:
+        """In the order sent. Those with the same outline and plan are one."""
+        merged: dict[str, CapturedStatement] = {}
+        for captured in self._all:
+            if captured.senders and not captured.only_inserts():
+                key = repr(captured.entry()) if captured.plan else captured.text
+                merged.setdefault(
+                    key, replace(captured, senders=Counter())
+                ).senders += captured.senders
+        return list(merged.values())

@@ -1,0 +1,5 @@
+"""The `gqt` command."""
+
+from gqt_runner.cli.app import main
+
+__all__ = ["main"]

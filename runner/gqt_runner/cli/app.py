@@ -1,0 +1,183 @@
+"""The `gqt` command. Each subcommand imports its own work, so that the others start fast."""
+
+import gc
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gqt import GqtError
+from gqt.errors import printable
+
+app = typer.Typer(
+    help="Golden-file regression tests for query plans.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+_PYTEST_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def _pytest(arguments: list[str]) -> typer.Exit:
+    import subprocess
+
+    # A new process, so that pytest finds our plugin not yet imported and behaves as it does alone.
+    return typer.Exit(subprocess.call([sys.executable, "-m", "pytest", *arguments]))
+
+
+@app.command(context_settings=_PYTEST_ARGUMENTS)
+def run(context: typer.Context) -> None:
+    """Run pytest, with its arguments and exit codes."""
+    raise _pytest(context.args)
+
+
+@app.command(context_settings=_PYTEST_ARGUMENTS)
+def update(
+    context: typer.Context,
+    rows: Annotated[
+        bool, typer.Option("--rows", help="Also refill expected rows and shapes in cases.")
+    ] = False,
+) -> None:
+    """Run pytest, and write the snapshots that differ."""
+    if os.environ.get("UPDATE_SNAPSHOTS", "") in ("", "0"):
+        os.environ["UPDATE_SNAPSHOTS"] = "1"
+    raise _pytest([*context.args, *(["--gqt-update-rows"] if rows else [])])
+
+
+@app.command()
+def check(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Cases, or folders of them.")] = None,
+) -> None:
+    """Parse cases and list every mistake in them. Nothing is run, and no fixture is loaded."""
+    from gqt_runner.cli.check import check_paths
+
+    raise typer.Exit(check_paths(paths or [Path()]))
+
+
+@app.command()
+def explain(
+    case: Path,
+    query: Annotated[str | None, typer.Option(metavar="NAME", help="Only this query.")] = None,
+    engine: Annotated[str | None, typer.Option(metavar="NAME", help="Only this engine.")] = None,
+    native: Annotated[bool, typer.Option("--native", help="The engine's own text.")] = False,
+    memo: Annotated[bool, typer.Option("--memo", help="The memo's groups too.")] = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save one query's plan to run later.")
+    ] = None,
+) -> None:
+    """Show a case's plans as trees, with true claims to paste."""
+    from gqt_runner.execution import Request, explain_case
+
+    raise typer.Exit(explain_case(case, Request(query, engine, native, memo, save)))
+
+
+@app.command()
+def verify(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Cases, or folders of them.")] = None,
+    stable: Annotated[
+        bool, typer.Option("--stable", help="No plan varies with the machine, or by chance.")
+    ] = False,
+    indexes: Annotated[
+        bool, typer.Option("--indexes", help="Without indexes: same rows, and probe claims fail.")
+    ] = False,
+    plans: Annotated[
+        bool, typer.Option("--plans", help="Every plan in a memo gives the same rows.")
+    ] = False,
+    engines: Annotated[str | None, typer.Option(metavar="A,B", help="Only these engines.")] = None,
+    rounds: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Runs of each case under each condition.")
+    ] = 2,
+    max_plans: Annotated[
+        int, typer.Option(min=2, metavar="N", help="The most plans to run for one query.")
+    ] = 64,
+) -> None:
+    """Test the tests. With no check named, run all three. Writes no snapshot."""
+    from gqt_runner.verify import verify_paths
+
+    flags = {"stable": stable, "indexes": indexes, "plans": plans}
+    asked = [check for check, given in flags.items() if given]
+    raise typer.Exit(verify_paths(paths or [Path()], asked, engines, rounds, max_plans))
+
+
+@app.command()
+def init(
+    engine: Annotated[str, typer.Option(metavar="NAME", help="The first case's engine.")] = "graph",
+) -> None:
+    """Write a first case, fixture, snapshot and workflow into this folder."""
+    from gqt_runner.cli.init import init_project
+
+    init_project(Path.cwd(), engine)
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    JSON = "json"
+    HTML = "html"
+
+
+Base = Annotated[str, typer.Option(metavar="REF", help="The branch that this one will merge into.")]
+
+
+@app.command()
+def diff(
+    base: Base,
+    form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TEXT,
+    whole: Annotated[bool, typer.Option("--all", help="Cut nothing from a long list.")] = False,
+) -> None:
+    """Show what changed in plans and claims since the merge base. Needs no engine."""
+    from gqt_runner.review import diff_text
+
+    print(diff_text(base, form, whole))
+    # Nothing here needs finalizing, so spare the exit its search of the whole heap for cycles.
+    gc.freeze()
+
+
+@app.command()
+def gate(
+    base: Base,
+    body: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The body, or - for standard input. Else GitHub's event."
+        ),
+    ] = None,
+) -> None:
+    """Fail unless the pull request's body gives a reason for each change."""
+    from gqt_runner.review import run_gate
+
+    raise typer.Exit(run_gate(base, body))
+
+
+@app.command()
+def review() -> None:
+    """Step through the pending snapshots that a failing run left."""
+    from gqt_runner.review import review_pending
+
+    raise typer.Exit(review_pending())
+
+
+@app.command()
+def accept(
+    artifact: Annotated[
+        Path | None, typer.Argument(help="CI's artifact, as a zip file or a folder.")
+    ] = None,
+) -> None:
+    """Take all pending snapshots, from the last run here or from CI. Needs no engine."""
+    from gqt_runner.review import accept_pending
+
+    raise typer.Exit(accept_pending(artifact))
+
+
+def main() -> None:
+    # Trees are drawn with characters that a legacy console or a pipe in the C locale lacks.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="gqt")
+    except GqtError as error:
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,77 @@
+"""`gqt init`: a first case that passes."""
+
+from contextlib import closing
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from gqt import GqtError, Location
+from gqt_runner.cli.workflow import github_files, install_advice
+from gqt_runner.execution import Runner, make_engine, read_case
+from gqt_runner.project import check_engine, write_atomically
+from gqt_runner.snapshots import Policy, Update, decide
+
+_CASE = "cases/first.gqt"
+
+
+def init_project(root: Path, engine: str) -> None:
+    check_engine(engine, None)
+    with closing(Runner()) as runner:
+        contents = {root / name: text for name, text in _starter_files(engine).items()}
+        contents |= github_files(root, engine)
+        for name in (_CASE, "fixtures/first"):
+            if (root / name).exists():
+                hint = "nothing was written; move it away to start again"
+                raise GqtError("this exists already", Location(root / name), hint)
+        for path, text in contents.items():
+            if path.exists():
+                print(f"kept   {Location(path)}")
+            else:
+                write_atomically(path, text.encode())
+                print(f"wrote  {Location(path)}")
+        case = root / _CASE
+        snapshot = runner.project(case.parent).snapshot_path(case.parent, case.stem, engine)
+        verdict = decide(runner, read_case(case), engine, snapshot, Policy(Update.NEW))
+    if verdict.outcome != "passed":
+        hint = "once that is mended, `gqt update` records the snapshot"
+        raise GqtError(verdict.message() or verdict.reason, hint=hint)
+    print(
+        f"wrote  {Location(snapshot)}\n\nRun `pytest`, and see the plan with `gqt explain {_CASE}`."
+    )
+    if advice := install_advice(root):
+        print(advice)
+
+
+def _starter_files(name: str) -> dict[str, str]:
+    try:
+        engine: Any = make_engine(name, {})
+    except GqtError as error:
+        cause = f"`gqt init` cannot start a project on {name}: {error.cause}"
+        raise GqtError(cause, hint=error.hint) from None
+    graph = engine.language == "gq"
+    index = getattr(engine, "index_statement", None)
+    values = {
+        "engine": name,
+        "table": "Order" if graph else "orders",
+        "claim": "scan orders: "
+        + ("access index_probe customer_id" if index else "not columns [note]"),
+        "advice": "Empty fixtures/first/setup.sql: the rows stay right, and this case fails."
+        if index
+        else "Select `note` as well, and the claim fails.",
+    }
+
+    def starter(path: str) -> str:
+        text = files("gqt_runner").joinpath("starter", *path.split("/")).read_text("utf-8")
+        return Template(text).substitute(values)
+
+    schema = "schema.pg" if graph else "schema.sql"
+    contents = {
+        _CASE: starter(f"{engine.language}/first.gqt.txt"),
+        f"fixtures/first/{schema}": starter(f"{engine.language}/{schema}"),
+        "fixtures/first/generate.yaml": starter("generate.yaml.txt"),
+    }
+    if index and not graph:
+        statement = index("orders_customer", "orders", "customer_id")
+        contents["fixtures/first/setup.sql"] = f"{statement};\n"
+    return contents

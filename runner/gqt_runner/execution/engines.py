@@ -1,0 +1,82 @@
+"""Starting engines, and keeping one instance for each set of settings."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from gqt import Engine, EngineUnavailable
+from gqt.engine import Stopping
+from gqt_runner.project import engine_entry_point
+
+
+def make_engine(name: str, settings: Mapping[str, Any]) -> Engine:
+    """A new instance, not started."""
+    try:
+        engine: Engine = engine_entry_point(name).load()(settings)
+    except ImportError as error:
+        hint = f"install the package that provides `{error.name}`"
+        raise EngineUnavailable(
+            f"the {name} engine cannot be imported: {error}", None, hint
+        ) from None
+    return engine
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    name: str
+    engine: Engine
+    version: str
+    identity: str
+    """All that a fixture built by this engine depends on, besides its content."""
+
+
+class Engines:
+    def __init__(self) -> None:
+        self._started: dict[str, Started | EngineUnavailable] = {}
+
+    def start(self, name: str, settings: Mapping[str, Any]) -> Started:
+        key = name + json.dumps(settings, sort_keys=True, default=str)
+        if key not in self._started:
+            try:
+                engine = make_engine(name, settings)
+                version = engine.version()
+                identity = "\n".join([key, version, _code_stamp(type(engine).__module__)])
+                self._started[key] = Started(name, engine, version, identity)
+            except EngineUnavailable as error:
+                self._started[key] = error
+        started = self._started[key]
+        if isinstance(started, EngineUnavailable):
+            raise EngineUnavailable(started.cause, None, started.hint)
+        return started
+
+    def stop(self) -> None:
+        """Stop every engine, even if one of them raises."""
+        with ExitStack() as stops:
+            while self._started:
+                _, started = self._started.popitem()
+                if isinstance(started, Started) and isinstance(started.engine, Stopping):
+                    stops.callback(started.engine.stop)
+
+
+@cache
+def _code_stamp(module: str) -> str:
+    """Changes when the engine's code is edited, which its version does not.
+
+    Without it, a cached fixture would keep an index that the edited engine fails to build.
+    """
+    package = sys.modules[module.partition(".")[0]]
+    paths = [
+        os.path.join(folder, name)
+        for top in getattr(package, "__path__", ())
+        for folder, _, names in os.walk(top)
+        for name in names
+        if not name.endswith(".pyc")
+    ] or list(filter(None, [getattr(package, "__file__", None)]))
+    stamps = sorted((stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, paths))
+    return hashlib.sha256(repr(stamps).encode()).hexdigest()

@@ -1,0 +1,170 @@
+"""`gqt explain`: a case's plans, and claims that are true of them."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from gqt import GqtError, Location, Statement, StatementError
+from gqt.case import Case, StepRun
+from gqt.claims import Evidence, true_claims
+from gqt.engine import Saving
+from gqt.errors import printable, suggest
+from gqt.plan import render, render_memo
+from gqt.text import deep_nesting
+from gqt_runner.execution.runner import OpenCase, Runner
+from gqt_runner.project import MANIFEST, absolute, cases_in, write_atomically
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    query: str | None = None
+    engine: str | None = None
+    native: bool = False
+    memo: bool = False
+    save: Path | None = None
+    only: Literal["plan", "logical", "memo"] | None = None
+    """This part alone, as a page of docs shows it."""
+
+
+def explain_case(path: Path, request: Request) -> int:
+    """Print the plans, and give the exit code."""
+    failed = False
+    with closing(Runner()) as runner:
+        for text in _of_file(runner, absolute(path), request):
+            failed = failed or isinstance(text, GqtError)
+            print(printable(str(text)), end="\n\n")
+    return int(failed)
+
+
+def _of_file(runner: Runner, path: Path, request: Request) -> Iterator[str | GqtError]:
+    listing = cases_in(path)
+    names = listing.names
+    if path.name != MANIFEST:
+        yield from explanations(runner, listing.case(path.stem), request)
+    elif request.query and request.query in names:
+        yield from explanations(runner, listing.case(request.query), replace(request, query=None))
+    elif request.query:
+        cause = f"the corpus has no id `{request.query}`"
+        raise GqtError(cause, Location(path), suggest(request.query, names))
+    elif request.save:
+        raise GqtError("--save takes one plan", hint="choose it with --query ID")
+    else:
+        for name in names:
+            try:
+                case = listing.case(name)
+                if case.skip:
+                    yield f"{name} is skipped: {case.skip}"
+                else:
+                    yield from explanations(runner, case, request)
+            except GqtError as error:
+                yield error
+
+
+def explanations(runner: Runner, case: Case, request: Request) -> Iterator[str | GqtError]:
+    """For each engine and wanted query, its explanation or why there is none."""
+    if case.skip:
+        raise GqtError(case.skip, Location(case.path))
+    engines = runner.project(case.path.parent).engines(case.options)
+    if request.engine and request.engine not in engines:
+        cause = f"the case does not run on `{request.engine}`"
+        raise GqtError(cause, case.options.place("engine"), suggest(request.engine, engines))
+    engines = (request.engine,) if request.engine else engines
+    wanted = _wanted(case, request.query)
+    if request.save and len(wanted) * len(engines) > 1:
+        raise GqtError(
+            "--save takes one plan", hint="choose it with --query NAME and --engine NAME"
+        )
+    for engine in engines:
+        with runner.open(case, engine) as run, deep_nesting():
+            yield from _on_engine(run, wanted, request)
+
+
+def _wanted(case: Case, name: str | None) -> list[str]:
+    step_runs = [
+        step_run
+        for step_run in case.step_runs()
+        if step_run.step.kind == "query" or step_run.step.claims
+    ]
+    keys = [step_run.key for step_run in step_runs]
+    if not keys:
+        raise GqtError("the case has no query", Location(case.path))
+    if name is None or name in keys:
+        return [name] if name else keys
+    if looped := [step_run.key for step_run in step_runs if step_run.step.label == name]:
+        return looped
+    raise GqtError(f"the case has no query `{name}`", Location(case.path), suggest(name, keys))
+
+
+def _on_engine(run: OpenCase, wanted: list[str], request: Request) -> Iterator[str | GqtError]:
+    for step_run in run.case.step_runs():
+        step = step_run.step
+        try:
+            if step_run.key in wanted:
+                yield "\n".join(_explanation(run, step_run, request))
+            elif step.kind != "query":
+                # A later plan depends on what is written before it.
+                run.perform(step_run, run.statement(step_run))
+        except StatementError as error:
+            if "error" not in step.expects:
+                yield error.placed(step.body.at)
+                if step.kind != "query":
+                    return
+            elif step_run.key in wanted:
+                yield f"{_heading(run, step_run)}\n  fails: {error.cause}"
+        if step_run.key == wanted[-1]:
+            return
+
+
+def _heading(run: OpenCase, step_run: StepRun) -> str:
+    return f"{step_run.key} on {run.started.name} ({step_run.step.at})"
+
+
+def _explanation(run: OpenCase, step_run: StepRun, request: Request) -> Iterator[str]:
+    statement = run.statement(step_run)
+    statement = replace(statement, explain=True, execute=statement.writes or statement.measure)
+    evidence = run.evidence(statement, run.perform(step_run, statement))
+    if request.only:
+        yield from _part(evidence, request.only, step_run)
+        return
+    yield _heading(run, step_run)
+    if evidence is None:
+        yield "  this statement has no plan"
+    elif request.native and evidence.plan.native:
+        yield evidence.plan.native
+    elif request.native or evidence.plan.opaque:
+        yield json.dumps(evidence.plan.document, indent=2, ensure_ascii=False)
+    else:
+        yield from _tree_and_claims(evidence, request.memo)
+    if request.save:
+        _save(run, statement, request.save)
+        yield f"\nsaved the plan in {request.save}"
+
+
+def _part(evidence: Evidence | None, part: str, step_run: StepRun) -> list[str]:
+    plan = evidence and evidence.plan
+    if plan and not plan.opaque and part != "memo":
+        return render(plan.physical if part == "plan" else plan.logical)
+    if plan and not plan.opaque and (memo := plan.document.get("memo")):
+        return render_memo(memo)
+    raise GqtError(f"`{step_run.key}` has no {part} to show", step_run.step.at)
+
+
+def _tree_and_claims(evidence: Evidence, with_memo: bool) -> Iterator[str]:
+    plan = evidence.plan
+    yield from (f"  {line}" for line in render(plan.physical))
+    if plan.counters:
+        yield "  measured: " + ", ".join(f"{name} {n}" for name, n in plan.counters.items())
+    if with_memo:
+        memo = plan.document.get("memo")
+        yield ""
+        yield from (f"  {line}" for line in (render_memo(memo) if memo else ["there is no memo"]))
+    if claims := true_claims(evidence):
+        yield from ("", "--- expect plan", *claims)
+
+
+def _save(run: OpenCase, statement: Statement, path: Path) -> None:
+    text = run.capable(Saving, "save plans").save_plan(statement)
+    write_atomically(path.absolute(), text.encode())

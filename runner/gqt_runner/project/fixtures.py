@@ -1,0 +1,136 @@
+"""Reading a case's fixture, from its own sections or from a folder."""
+
+import hashlib
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from gqt import Batches, Fixture, GqtError, Location, Source
+from gqt.case import Case, Recipe, SeedLines
+from gqt.errors import nearest, suggest
+from gqt.text import read_text
+from gqt_runner.project.installed import engine_names
+from gqt_runner.project.migrations import read_migrations
+
+_DATA_SUFFIXES = (".csv", ".jsonl", ".parquet", ".lance")
+_SCRIPT = re.compile(r"(?:schema|setup)(?:\.([\w-]+))?\.(?:sql|pg|gq)")
+_FIXED_NAMES = ("seed.jsonl", "generate.yaml", "fixture.toml")
+
+
+class Fixtures:
+    """Reads each folder once for each engine."""
+
+    def __init__(self) -> None:
+        self._read: dict[tuple[Path, str, str], Fixture] = {}
+
+    def of(self, case: Case, fixtures: Path, engine: str, language: str, identity: str) -> Fixture:
+        """`identity` is all that a fixture built by this engine depends on, besides its content."""
+        if case.fixture:
+            memo = (fixtures, case.fixture.text, identity)
+            if memo not in self._read:
+                self._read[memo] = _read_folder(
+                    _find(fixtures, case.fixture), engine, language, identity
+                )
+            base = self._read[memo]
+        else:
+            base = Fixture(
+                _digest(identity, case.schema.text if case.schema else "", case.seed_key),
+                schema=[case.schema] if case.schema else [],
+                seeds=[case.seed] if case.seed else [],
+            )
+        setup = [case.setup] if case.setup else []
+        indexes = case.indexes
+        key = _digest(base.key, str(indexes), *(source.text for source in setup))
+        return replace(base, key=key, setup=[*base.setup, *setup], indexes=indexes)
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def _content(path: Path) -> str:
+    """A digest of a file, or of all the files in a folder."""
+    if path.is_dir():
+        return _digest(*(child.name + _content(child) for child in sorted(path.iterdir())))
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise GqtError(f"cannot read the file: {error.strerror}", Location(path)) from None
+
+
+def _find(fixtures: Path, name: Source) -> Path:
+    folder = fixtures / name.text
+    if not folder.is_dir():
+        others = sorted(path.name for path in fixtures.glob("*") if path.is_dir())
+        hint = suggest(name.text, others) or f"make the folder {Location(folder)}"
+        raise GqtError(f"there is no fixture `{name.text}` in {Location(fixtures)}", name.at, hint)
+    return folder
+
+
+def _read_folder(folder: Path, engine: str, language: str, identity: str) -> Fixture:
+    def first(*names: str) -> list[Source]:
+        paths = [folder / name for name in names if (folder / name).is_file()]
+        return [Source(read_text(path), Location(path, 1)) for path in paths[:1]]
+
+    files = _data_files(folder)
+    graph = language == "gq"
+    suffix = "pg" if graph else "sql"
+    schema = first(f"schema.{engine}.{suffix}", f"schema.{suffix}")
+    setup = first(f"setup.{engine}.sql", *(["setup.gq"] if graph else []), "setup.sql")
+    seed, recipe = first("seed.jsonl"), first("generate.yaml")
+    migrations = read_migrations(folder / "fixture.toml")
+    if schema and (migrations.schema or migrations.run):
+        hint = "a copy of the schema goes stale: delete it, and put any extras in setup.sql"
+        raise GqtError("the fixture also takes its schema from fixture.toml", schema[0].at, hint)
+    if not (migrations.schema or migrations.run):
+        _refuse_other_scripts(folder)
+    schema = schema or migrations.schema
+    if not (schema or migrations.run or any(path.suffix == ".lance" for path in files.values())):
+        cause = f"the fixture has no schema for {engine}"
+        raise GqtError(cause, Location(folder), f"add schema.{suffix}")
+    seeds: list[Batches] = [*map(SeedLines, seed), *map(Recipe, recipe)]
+    texts = [[source.text for source in part] for part in (schema, setup, seed, recipe)]
+    inputs = [path.name + _content(path) for path in (*files.values(), *migrations.watched)]
+    key = _digest(identity, repr(texts), *migrations.command, *inputs)
+    return Fixture(key, schema, files, seeds, setup, migrate=migrations.run)
+
+
+def _data_files(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "~$")) or path.name in _FIXED_NAMES:
+            continue
+        if path.suffix.lower() not in _DATA_SUFFIXES:
+            _refuse_near_miss(path)
+        elif files.setdefault(path.stem, path) != path:
+            cause = f"{files[path.stem].name} also holds the rows of {path.stem}"
+            raise GqtError(cause, Location(path), "keep one of the two")
+    return files
+
+
+def _refuse_other_scripts(folder: Path) -> None:
+    for path in sorted(folder.glob("[!.]*.sql")):
+        if not _SCRIPT.fullmatch(path.name):
+            hint = "put its statements in schema.sql or setup.sql, or move the file away"
+            raise GqtError("fixtures do not run a file of this name", Location(path), hint)
+
+
+def _refuse_near_miss(path: Path) -> None:
+    """A misnamed file would be passed over, leaving a table empty or an index out."""
+    at = Location(path)
+    if path.is_dir():
+        inside = {child.suffix for child in path.iterdir()}
+        # With a schema it is a fixture of its own.
+        if inside & set(_DATA_SUFFIXES) and not inside & {".sql", ".pg", ".toml"}:
+            raise GqtError("fixtures do not read rows in a subfolder", at, "move the files up")
+    elif script := _SCRIPT.fullmatch(path.name):
+        if script[1] and script[1] not in engine_names():
+            raise GqtError(f"unknown engine `{script[1]}`", at, suggest(script[1], engine_names()))
+    elif path.suffix.lower() in (".tsv", ".json", ".ndjson", ".xlsx", ".xls", ".pq", ".gz", ".zip"):
+        hint = "save the rows as <table>.csv, .jsonl or .parquet, or move the file away"
+        raise GqtError(f"fixtures do not read {path.suffix} files", at, hint)
+    elif not path.name.endswith(("~", ".bak", ".orig", ".md")) and (
+        close := nearest(path.name, ("schema.sql", "schema.pg", "setup.sql", *_FIXED_NAMES), 0.8)
+    ):
+        raise GqtError("fixtures do not read a file of this name", at, f"did you mean `{close}`?")

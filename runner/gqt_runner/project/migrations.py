@@ -1,0 +1,87 @@
+"""`fixture.toml`: a schema that comes from the project's own migrations."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from gqt import GqtError, Location, Source
+from gqt.text import read_text
+from gqt_runner.project.config import Toml
+
+# Undoing a migration would bring back the very index that it drops.
+_DOWN_SECTION = re.compile(r"(?im)^--\s*(?:\+goose |\+migrate |migrate:)down\b")
+_DOWN_FILE = re.compile(r"(?:^|\.)down\.sql$|^U\d[\d._]*__")
+
+
+@dataclass(frozen=True, slots=True)
+class Migrations:
+    schema: list[Source] = field(default_factory=list)
+    command: list[str] = field(default_factory=list)
+    watched: list[Path] = field(default_factory=list)
+    run: Callable[[str], None] | None = None
+
+
+def read_migrations(path: Path) -> Migrations:
+    if not path.is_file():
+        return Migrations()
+    toml = Toml(read_text(path), path)
+    toml.check({"schema": list, "command": list, "watch": list})
+    command, at = toml.values.get("command", []), toml.place("command")
+    if command and not toml.values.get("watch"):
+        hint = 'add `watch = ["../../migrations/**/*.py"]`, or a new migration would go unseen'
+        raise GqtError("`command` needs `watch`", at, hint)
+    schema = [
+        Source(_DOWN_SECTION.split(read_text(file))[0], Location(file, 1))
+        for file in _files(toml, "schema", path)
+        if not _DOWN_FILE.search(file.name)
+    ]
+    scripts = [path.parent / word for word in command if os.path.isfile(path.parent / word)]
+    run = partial(_run, command, at) if command else None
+    return Migrations(schema, command, [*scripts, *_files(toml, "watch", path)], run)
+
+
+def _files(toml: Toml, key: str, path: Path) -> list[Path]:
+    """The files that the patterns match: pattern by pattern, and V2 before V10."""
+    files: list[Path] = []
+    for pattern in toml.values.get(key, ()):
+        names = glob.glob(pattern, root_dir=path.parent, recursive=True)
+        matched = [Path(os.path.normpath(path.parent / name)) for name in names]
+        matched += [file for folder in matched if key == "watch" for file in folder.rglob("*")]
+        matched = [file for file in matched if file.is_file() and file.suffix != ".pyc"]
+        if not matched:
+            hint = "patterns are relative to the fixture's folder"
+            raise GqtError(f"`{pattern}` matches no file", toml.place(key), hint)
+        files += sorted(
+            matched, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(32), f.as_posix())
+        )
+    return list(dict.fromkeys(files))
+
+
+def _run(command: list[str], at: Location, url: str) -> None:
+    import subprocess
+
+    # The project's tools are beside this interpreter, whether or not its environment is active.
+    tools = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    try:
+        done = subprocess.run(
+            command,
+            cwd=at.path.parent,
+            env=os.environ | {"GQT_DATABASE_URL": url, "PATH": tools},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+    except OSError as error:
+        raise GqtError(f"cannot run the migrations: {error}", at) from None
+    if done.returncode:
+        output = done.stdout
+        for secret in re.findall(r"(?:://[^:/@]*:(?=[^@]*@)|password=)([^@&]+)", url):
+            output = output.replace(secret, "***")
+        ending = "\n".join(output.splitlines()[-15:])
+        raise GqtError(f"`{' '.join(command)}` exited with {done.returncode}", at, ending)

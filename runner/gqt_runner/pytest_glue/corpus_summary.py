@@ -1,0 +1,64 @@
+"""What can be said of a corpus only at the end of a run, from the reports of its queries."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gqt import GqtError, Location
+from gqt.changes import CHANGE_KINDS
+from gqt.errors import listing
+from gqt_runner.project import Listing
+
+_HEADINGS = {
+    "failure": "failure changed",
+    "plan": "plan changed",
+    "query": "query changed",
+    "cost": "cost only",
+    "search": "search only",
+}
+
+
+@dataclass(slots=True)
+class _Tally:
+    by_kind: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    through_rules: set[str] = field(default_factory=set)
+    """The ids whose documents went through every rule."""
+    matched: set[str] = field(default_factory=set)
+
+
+class CorpusSummary:
+    def __init__(self, cases_in: Callable[[Path], Listing]) -> None:
+        self._cases_in = cases_in
+        self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+
+    def count(self, facts: dict[str, Any]) -> None:
+        tally = self._tallies[facts["path"]]
+        if facts["kind"]:
+            tally.by_kind[facts["kind"]].append(facts["name"])
+        if facts["matched"] is not None:
+            tally.through_rules.add(facts["id"])
+            tally.matched.update(facts["matched"])
+
+    def lines(self) -> Iterator[str]:
+        for path, tally in sorted(self._tallies.items()):
+            if tally.by_kind.keys() - {"unchanged", "new"}:
+                yield f"{Location(Path(path))}:"
+                for kind in (
+                    kind for kind in (*CHANGE_KINDS, "unchanged") if kind in tally.by_kind
+                ):
+                    names = sorted(tally.by_kind[kind])
+                    yield f"  {_HEADINGS.get(kind, kind)} ({len(names)}): {listing(names)}"
+            if tally.through_rules:
+                with suppress(GqtError):
+                    yield from self._idle_rules(Path(path), tally)
+
+    def _idle_rules(self, path: Path, tally: _Tally) -> Iterator[str]:
+        """Not a failure: a rule for errors rightly matches nothing while every query has a plan."""
+        corpus: Any = self._cases_in(path)
+        if all(name in tally.through_rules or corpus.skip_reason(name) for name in corpus.names):
+            for name, at in corpus.rules.names.items():
+                if name not in tally.matched:
+                    yield f"{at}: warning: {name} matches nothing in this corpus; is it misspelt?"

@@ -1,0 +1,31 @@
+"""Reviewing changes: `gqt diff`, `gqt gate`, `gqt review`, `gqt accept` and their reports.
+
+What is particular to one kind of file is in `sources`. The rest works on `ReviewItem`s.
+"""
+
+from gqt_runner.review.accepting import accept_pending, review_pending
+from gqt_runner.review.commands import diff_text, run_gate
+from gqt_runner.review.formats import as_markdown
+from gqt_runner.review.github import annotations, write_summary
+from gqt_runner.review.items import ReviewItem, grouped, one_line
+from gqt_runner.review.page import as_html
+from gqt_runner.review.pending import Pending, committed, repository
+from gqt_runner.review.trees import FileTree
+
+__all__ = [
+    "FileTree",
+    "Pending",
+    "ReviewItem",
+    "accept_pending",
+    "annotations",
+    "as_html",
+    "as_markdown",
+    "committed",
+    "diff_text",
+    "grouped",
+    "one_line",
+    "repository",
+    "review_pending",
+    "run_gate",
+    "write_summary",
+]

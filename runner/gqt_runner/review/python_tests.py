@@ -1,0 +1,125 @@
+"""How a module of Python tests that use the `plans` fixture checks less than it did.
+
+It is read, never run, so a claim is known only where it is a string in a call of `check`.
+"""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gqt import GqtError, Location, Source
+from gqt.changes import Edit
+from gqt.claims import parse_claim
+from gqt_runner.review.trees import FileTree
+
+_SWITCHES = {
+    *("skip", "skipif", "importorskip", "xfail"),
+    *("skipIf", "skipUnless", "skipTest", "SkipTest", "expectedFailure"),
+    *("skipIfDBFeature", "skipUnlessDBFeature", "skipUnlessAnyDBFeature"),
+}
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+@dataclass(slots=True)
+class _Checks:
+    """What one function checks, and what eases that."""
+
+    line: int
+    claims: list[str] = field(default_factory=list)
+    compares: int = 0
+    eased: set[str] = field(default_factory=set)
+
+
+def module_edits(old: FileTree, was: str, new: FileTree, now: str) -> Iterator[Edit]:
+    before, after = _functions(old, was), _functions(new, now)
+    # A function that is gone may have been renamed, and then a new one has its claims.
+    unclaimed = [c for name, one in after.items() if name not in before for c in one.claims]
+    for name, checks in before.items():
+        twin = after.get(name)
+        line, claims = (twin.line, twin.claims) if twin else (0, unclaimed)
+        for claim in checks.claims:
+            if claim in claims:
+                claims.remove(claim)
+            else:
+                yield Edit("claim", "removed", claim, name, line)
+        if twin and twin.compares < checks.compares:
+            yield Edit("snapshot", "left uncompared", "", name, line)
+        if twin and (checks.claims or checks.compares):
+            for word in sorted(twin.eased - checks.eased):
+                yield Edit("test", "eased", word, name, line)
+
+
+def _functions(tree: FileTree, source: str) -> dict[str, _Checks]:
+    try:
+        module = ast.parse(tree.text(source))
+    except (SyntaxError, ValueError) as error:
+        at = Location(tree.root / source, getattr(error, "lineno", None) or 0)
+        raise GqtError(f"not valid Python: {error}", at) from None
+    constants: dict[str, ast.AST] = {
+        target.id: statement.value
+        for statement in module.body
+        if isinstance(statement, ast.Assign)
+        for target in statement.targets
+        if isinstance(target, ast.Name)
+    }
+    return {
+        name: _checks(function, inherited, constants)
+        for name, function, inherited in _definitions(module.body, "", [])
+    }
+
+
+def _definitions(
+    body: list[ast.stmt], prefix: str, marks: list[ast.AST]
+) -> Iterator[tuple[str, ast.stmt, list[ast.AST]]]:
+    """Each function, with the marks that its module and classes give it."""
+    marks = [*marks, *filter(_is_for_all, body)]
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            own = [*marks, *node.decorator_list]
+            yield from _definitions(node.body, f"{prefix}{node.name}.", own)
+        elif isinstance(node, _FUNCTIONS):
+            yield prefix + node.name, node, marks
+
+
+def _is_for_all(statement: ast.stmt) -> bool:
+    """Whether this statement of a module or class can mark or skip all of its tests."""
+    if any(isinstance(node, (*_FUNCTIONS, ast.ClassDef)) for node in ast.walk(statement)):
+        return False
+    # Any other assignment only names a mark, for the tests that use the name.
+    named = isinstance(statement, ast.Assign | ast.AnnAssign)
+    return bool(_words(statement) & ({"pytestmark", "importorskip"} if named else _SWITCHES))
+
+
+def _words(tree: ast.AST) -> set[str]:
+    return {getattr(node, "id", getattr(node, "attr", "")) for node in ast.walk(tree)}
+
+
+def _checks(function: ast.stmt, marks: list[ast.AST], constants: Mapping[str, ast.AST]) -> _Checks:
+    checks = _Checks(function.lineno)
+    for node in (node for top in (function, *marks) for node in ast.walk(top)):
+        match node:
+            case ast.Call(func=ast.Attribute(attr="check"), args=arguments):
+                checks.claims += (c for one in arguments for c in _claims(one, constants))
+            case ast.Attribute(attr="snapshot"):
+                checks.compares += 1
+            case ast.Attribute(attr=word) | ast.Name(id=word) if word in _SWITCHES:
+                checks.eased.add(word)
+            case ast.Name(id=name) if name in constants:
+                checks.eased |= _words(constants[name]) & _SWITCHES
+            case ast.keyword(arg="prefer_indexes", value=value) if ast.unparse(value) != "False":
+                checks.eased.add("prefer_indexes")
+    return checks
+
+
+def _claims(argument: ast.AST, constants: Mapping[str, ast.AST]) -> Iterator[str]:
+    for node in ast.walk(argument):
+        match node:
+            case ast.Name(id=name) if name in constants:
+                others = {key: value for key, value in constants.items() if key != name}
+                yield from _claims(constants[name], others)
+            case ast.Constant(value=str(text)):
+                for line in text.splitlines():
+                    with suppress(GqtError):
+                        yield parse_claim(Source(" ".join(line.split()), Location(Path()))).text

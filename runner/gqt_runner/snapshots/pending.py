@@ -1,0 +1,76 @@
+"""Snapshots that a failing run leaves for review.
+
+`.gqt/pending/` mirrors the project, and beside each snapshot a `.source` file names the case that
+it came from and any other files that hold its queries, with a digest of them all. So the folders
+of several runs can be merged.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from gqt import GqtError
+from gqt.snapshot import Snapshot
+from gqt.text import read_text
+from gqt_runner.project import Project, write_atomically
+
+if TYPE_CHECKING:
+    from gqt.corpus import AppliedRules
+
+SOURCE_SUFFIX = ".source"
+
+
+class Origin(Protocol):
+    """What a snapshot comes from: a case, or a module of Python tests."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def files(self) -> Sequence[Path]: ...
+
+    @property
+    def rules(self) -> "AppliedRules | None": ...
+
+
+def pending_path(project: Project, snapshot: Path) -> Path | None:
+    """None for a snapshot outside the project, which has no place in the mirror."""
+    depth = len(project.root.parts)
+    if snapshot.parts[:depth] != project.root.parts:
+        return None
+    return project.root.joinpath(".gqt", "pending", *snapshot.parts[depth:])
+
+
+def source_digest(*sources: Path) -> str:
+    """Of a note's `case`, then its `files`. The same for files with either kind of line end."""
+    return hashlib.sha256("\0".join(map(read_text, sources)).encode()).hexdigest()
+
+
+def write_pending(project: Project, snapshot: Path, new: Snapshot, case: Origin) -> Path | None:
+    """Where it was written. None in a read-only checkout, where the failure stands alone."""
+    path = pending_path(project, snapshot)
+    if path is None:
+        return None
+    sources = [case.path, *case.files]
+    first, *others = (Path(os.path.relpath(one, project.root)).as_posix() for one in sources)
+    files = {"files": others} if others else {}
+    note = json.dumps({"case": first, **files, "sha256": source_digest(*sources)})
+    try:
+        project.make_state()
+        write_atomically(path, new.dumps().encode())
+        write_atomically(Path(f"{path}{SOURCE_SUFFIX}"), note.encode())
+    except (GqtError, OSError):
+        return None
+    return path
+
+
+def drop_pending(project: Project, snapshot: Path) -> None:
+    """Forget what an earlier run left, which is not what the case gives now."""
+    if path := pending_path(project, snapshot):
+        with suppress(OSError):
+            os.unlink(path)
+            os.unlink(f"{path}{SOURCE_SUFFIX}")

@@ -1,0 +1,5 @@
+"""`gqt verify`, which tests the tests."""
+
+from gqt_runner.verify.command import verify_paths
+
+__all__ = ["verify_paths"]

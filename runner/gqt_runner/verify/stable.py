@@ -1,0 +1,213 @@
+"""`--stable`: the same case must give the same snapshot and verdict, whatever the conditions."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gqt import Location
+from gqt.changes import Change, compare
+from gqt.corpus import AppliedRules
+from gqt.errors import listing, shorten
+from gqt.plan import render
+from gqt.text import deep_nesting
+from gqt_runner.execution import Failure
+from gqt_runner.verify.conditions import AS_THEY_ARE, conditions
+from gqt_runner.verify.fields import Field, varying
+from gqt_runner.verify.noise import Noise
+from gqt_runner.verify.report import Report
+from gqt_runner.verify.samples import Sample, Sampler, causes
+from gqt_runner.verify.subjects import Subject, Subjects
+
+_CHECK = "stable"
+_CONTROLS = 6
+_MOST_LINES = 20
+_SHAPE = {"physical_plan", "inputs", "node", "table", "binding", "access", "index", "mode"}
+_PIN = "pin it with a setting, or have the engine leave it out of its plans"
+_REPEAT = "make the case give the same rows each time, or keep them out of the snapshot"
+_UNSTABLE = "no rule should strip this: make the planner break its tie the same way each time"
+
+
+def check_stable(subjects: Subjects, report: Report, rounds: int, folder: Path) -> None:
+    if not subjects.all:
+        return
+    sampler = Sampler(subjects, report, rounds, folder)
+    for condition in conditions(report):
+        sampler.take(condition, subjects.all)
+    with deep_nesting():
+        # A field that no snapshot keeps may vary, and needs no search for its cause.
+        suspects = [
+            subject
+            for subject, samples in sampler.samples.items()
+            if _varies(samples) and any(_Variation(subjects, subject, samples).faults())
+        ]
+        seeds = {seed for one in suspects for seed in _odd_seeds(sampler.samples[one])}
+        for seed in [*[AS_THEY_ARE.seed] * _CONTROLS, *sorted(seeds)] if suspects else ():
+            sampler.take(replace(AS_THEY_ARE, seed=seed), suspects, control=True)
+        for subject, samples in sampler.samples.items():
+            if samples:
+                _report(_Variation(subjects, subject, samples), subject, report)
+
+
+def _varies(samples: Sequence[Sample]) -> bool:
+    return len({sample.text for sample in samples}) > 1
+
+
+def _odd_seeds(samples: Sequence[Sample]) -> set[int]:
+    usual = {sample.text for sample in samples if sample.condition == AS_THEY_ARE}
+    return {sample.condition.seed for sample in samples if sample.text not in usual}
+
+
+def _report(variation: "_Variation", subject: Subject, report: Report) -> None:
+    first = variation.seen[0]
+    if all(one["skipped"] for one in variation.seen):
+        report.unchecked("skipped", first["skipped"], subject)
+        return
+    if all(one["failures"] for one in variation.seen):
+        report.fault(*(Failure(None, text) for text in first["failures"]))
+    if any(one["entries"] or not one["failures"] for one in variation.seen):
+        report.counts[_CHECK].update({"cases compared": 1, "runs": len(variation.seen)})
+    report.fault(*variation.faults())
+    for line in variation.tolerated:
+        report.listed("variation that `tolerate` allows", line)
+
+
+class _Variation:
+    """All the samples of one case."""
+
+    def __init__(self, subjects: Subjects, subject: Subject, samples: list[Sample]) -> None:
+        parsed = {text: json.loads(text) for text in {sample.text for sample in samples}}
+        self.seen: list[dict[str, Any]] = [parsed[sample.text] for sample in samples]
+        self.tolerated: list[str] = []
+        self._samples, self._engine = samples, subject.engine
+        self._case = subjects.case(subject)
+        self._rules = self._case.rules or AppliedRules()
+        self._tolerate = subjects.runner.project(subject.path.parent).config.tolerate
+
+    def faults(self) -> Iterator[Failure]:
+        if not _varies(self._samples):
+            return
+        verdicts = [json.dumps(one["verdict"]) for one in self.seen]
+        flaky = len(set(verdicts)) > 1
+        if flaky:
+            yield self._flaky(verdicts)
+        options = self._case.options
+        if flaky or (options.snapshot and not options.xfail):
+            for step_run in self._case.step_runs():
+                yield from self._of_query(step_run.key, step_run.step.at, may_strip=not flaky)
+
+    def _flaky(self, verdicts: list[str]) -> Failure:
+        lines = [f"varies  {listing(causes(self._samples, verdicts))}"]
+        for verdict, count in Counter(verdicts).most_common(2):
+            seen = self.seen[verdicts.index(verdict)]
+            passes = "every claim holds" if self._case.options.xfail and not seen["verdict"] else ""
+            said = "\n".join(seen["failures"][:1]) or seen["skipped"] or passes or "it passes"
+            lines += ["", f"in {count} of {len(verdicts)} runs:", *said.split("\n")]
+        title = f"the verdict on {self._engine} is unstable"
+        return Failure(self._case.steps[0].at if self._case.steps else None, title, lines)
+
+    def _of_query(self, key: str, at: Location, *, may_strip: bool) -> Iterator[Failure]:
+        having = [n for n, one in enumerate(self.seen) if key in one["entries"]]
+        samples = [self._samples[n] for n in having]
+        entries = [self.seen[n]["entries"][key] for n in having]
+        if len(set(map(json.dumps, entries))) < 2:
+            return
+        query = _Query(f"{key} on {self._engine}", at, samples)
+        noise = None
+        if all("document" in entry for entry in entries):
+            documents = [entry["document"] for entry in entries]
+            noise = Noise(documents, self._rules, query.causes)
+            entries = [{"document": document} for document in noise.kept()]
+        kinds = {change.kind for change in self._changes(entries)}
+        if kinds and kinds <= set(self._tolerate):
+            self.tolerated.append(f"{at}: {query.name}: {listing(sorted(kinds))}")
+        elif kinds and noise:
+            yield self._of_documents(query, noise, list(varying(documents)), may_strip)
+        elif kinds:
+            fields = list(varying(entries))
+            flips = any(map(_is_shape, fields))
+            advice = _REPEAT if all(field.location[0] == "rows" for field in fields) else _PIN
+            yield self._unstable(query, entries) if flips else query.varied(fields, advice)
+
+    def _changes(self, entries: list[Any]) -> Iterator[Change]:
+        """From the first entry to each of the others."""
+        distinct = {json.dumps(entry): {"": {"query": "", **entry}} for entry in entries}
+        first, *others = distinct.values()
+        for other in others:
+            yield from compare(first, other, self._rules.sections)
+
+    def _of_documents(
+        self, query: "_Query", noise: Noise, fields: list[Field], may_strip: bool
+    ) -> Failure:
+        offered = noise.rules(fields)
+        rules = [rule for rule, _ in offered]
+        if not noise.settles(rules):
+            failure = self._unstable(query, [{"document": one} for one in noise.kept(rules)])
+            others = [field.path for _, covered in offered for field in covered]
+            failure.lines.extend([f"these vary too: {listing(others)}"] if others else [])
+            return failure
+        for rule in list(rules):
+            if noise.settles(fewer := [other for other in rules if other is not rule]):
+                rules = fewer
+        failure = query.varied([f for rule, covered in offered if rule in rules for f in covered])
+        if may_strip and self._case.rules:
+            failure.lines[-1] = "if no plan depends on it, add this to `strip` in the corpus:"
+            failure.lines.append("  " + ", ".join(json.dumps(rule) for rule in rules))
+        return failure
+
+    def _unstable(self, query: "_Query", entries: list[Any]) -> Failure:
+        texts = [json.dumps(entry) for entry in entries]
+        forms = Counter(texts).most_common()
+        shown = [entries[texts.index(text)] for text, _ in forms]
+        # The two commonest forms may differ in a mere field, where a third has another shape.
+        second = next((n for n, one in enumerate(shown) if _flips(shown[0], one)), 1)
+        pair = [shown[0], shown[second]]
+        sentences = [one.sentence for change in self._changes(pair) for one in change.differences]
+        lines = [f"varies  {listing(causes(query.samples, texts))}", *_bounded(sentences)]
+        for number, entry, (_, count) in zip((1, 2), pair, (forms[0], forms[second]), strict=True):
+            lines += ["", f"form {number}, in {count} of {len(texts)} runs:", *_drawn(entry, pair)]
+        title = f"the plan of {query.name} is unstable: it has {len(forms)} forms"
+        return Failure(query.at, title, [*lines, "", _UNSTABLE])
+
+
+class _Query:
+    """One query of a case, in the samples that got as far as its plan."""
+
+    def __init__(self, name: str, at: Location, samples: list[Sample]) -> None:
+        self.name, self.at, self.samples = name, at, samples
+
+    def causes(self, field: Field) -> list[str]:
+        return causes(self.samples, field.texts)
+
+    def varied(self, fields: Sequence[Field], advice: str = _PIN) -> Failure:
+        lines = [f"{one.path} varies {listing(self.causes(one))}: {one.shown()}" for one in fields]
+        return Failure(self.at, f"the snapshot of {self.name} varies", [*_bounded(lines), advice])
+
+
+def _flips(one: Any, other: Any) -> bool:
+    return any(map(_is_shape, varying([one, other])))
+
+
+def _is_shape(field: Field) -> bool:
+    return field.key in _SHAPE and field.location[0] != "rows"
+
+
+def _drawn(entry: dict[str, Any], pair: list[Any]) -> list[str]:
+    """A tree; or the part of a document that holds all in which the pair differs."""
+    if "document" not in entry:
+        return render(entry["physical_plan"], most=2 * _MOST_LINES)
+    places = [field.location[:-1] for field in varying([one["document"] for one in pair])]
+    part, location = entry["document"], []
+    for keys in zip(*places, strict=False):
+        if len(set(keys)) > 1:
+            break
+        part = part[keys[0]]
+        location.append(keys[0])
+    return [f"{Field(tuple(location), ()).path} = {shorten(json.dumps(part), 2000)}"]
+
+
+def _bounded(lines: list[str]) -> list[str]:
+    cut = len(lines) - _MOST_LINES
+    return lines if cut <= 0 else [*lines[:_MOST_LINES], f"... and {cut} more"]

@@ -1,0 +1,128 @@
+"""The cases to verify, each on one engine, and opening those that a check applies to."""
+
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gqt import EngineUnavailable, GqtError, Location, StatementError, Unsupported
+from gqt.case import Case, StepRun
+from gqt.text import deep_nesting
+from gqt_runner.execution import Failure, OpenCase, Runner, failures_of, judge_case
+from gqt_runner.project import MANIFEST, case_files, cases_in, check_engine
+from gqt_runner.verify.report import Report, progress
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    path: Path
+    name: str
+    engine: str
+
+    def __str__(self) -> str:
+        place = str(Location(self.path))
+        return f"{place}::{self.name}" if self.path.name == MANIFEST else place
+
+
+class Subjects:
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.all: list[Subject] = []
+        self._listing = cache(cases_in)
+
+    def case(self, subject: Subject) -> Case:
+        return self._listing(subject.path).case(subject.name)
+
+    def root(self, subject: Subject) -> Path:
+        return self.runner.project(subject.path.parent).root
+
+    def find(self, paths: list[Path], engines: list[str] | None, report: Report) -> bool:
+        """Whether there was any file to look at."""
+        files = list(dict.fromkeys(case_files(paths)))
+        for path in files:
+            try:
+                for name in self._listing(path).names:
+                    self._add(path, name, engines, report)
+            except GqtError as error:
+                report.fault(*failures_of(error, Location(path)))
+        return bool(files)
+
+    def _add(self, path: Path, name: str, engines: list[str] | None, report: Report) -> None:
+        try:
+            case = self._listing(path).case(name)
+            for engine in self.runner.project(path.parent).engines(case.options):
+                check_engine(engine, case.options.place("engine"))
+                subject = Subject(path, name, engine)
+                if case.skip:
+                    report.unchecked("skipped", case.skip, subject)
+                elif engines is not None and engine not in engines:
+                    report.unchecked("skipped", f"--engines leaves out {engine}", subject)
+                else:
+                    self.all.append(subject)
+        except GqtError as error:
+            report.fault(*failures_of(error, Location(path)))
+
+    def each_step_run(
+        self,
+        check: str,
+        report: Report,
+        capability: type,
+        lack: str,
+        visit: Callable[[OpenCase, StepRun], None],
+    ) -> None:
+        """Visit each query, and each write before it is made, on the data as it is by then."""
+        for subject in progress(check, self.all, len(self.all)):
+            case = self.case(subject)
+            try:
+                with self.runner.open(case, subject.engine) as run:
+                    if not isinstance(run.session, capability):
+                        report.unchecked(check, f"the {subject.engine} engine {lack}", subject)
+                        continue
+                    report.fault(*own_failures(case, judge_case(run).failures))
+                with self.runner.open(case, subject.engine) as run, deep_nesting():
+                    _walk(run, visit, check, report)
+            except Unsupported as error:
+                report.unchecked("skipped", error.cause, subject)
+            except Exception as error:
+                report.fault(*raised_failures(error, case))
+
+
+def own_failures(case: Case, failures: list[Failure]) -> list[Failure]:
+    """Those for which the case fails in any run: `xfail` expects its false claims."""
+    return [one for one in failures if not (case.options.xfail and one.cause == "claim")]
+
+
+def raised_failures(error: Exception, case: Case) -> list[Failure]:
+    if not isinstance(error, GqtError):
+        # A bug in an engine, which must not hide what the other cases have to say.
+        frames = "".join(traceback.format_tb(error.__traceback__, -2)).splitlines()
+        return [Failure(Location(case.path, 1), f"crashed: {error!r}", frames)]
+    if isinstance(error, EngineUnavailable):
+        error.hint += "\nor leave it out, with --engines"
+        return failures_of(error)
+    return failures_of(error, Location(case.path, 1))
+
+
+def _walk(
+    run: OpenCase, visit: Callable[[OpenCase, StepRun], None], check: str, report: Report
+) -> None:
+    for step_run in run.case.step_runs():
+        step = step_run.step
+        expected = [StatementError] if "error" in step.expects else []
+        try:
+            if step.kind in ("query", "mutate") and not expected:
+                visit(run, step_run)
+            if step.kind != "query":
+                with suppress(*expected):
+                    run.afresh().perform(step_run, run.statement(step_run))
+        except GqtError as error:
+            rest = "" if step.kind == "query" else ", so the steps after it did not run"
+            report.unchecked(check, f"the step fails ({error.cause}){rest}", step.at)
+            if rest:
+                return
+
+
+def step_name(run: OpenCase, step_run: StepRun) -> str:
+    return f"{step_run.key} on {run.started.name}"

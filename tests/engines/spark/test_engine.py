@@ -1,0 +1,96 @@
+from pathlib import Path
+
+import pytest
+
+from gqt import GqtError, Statement
+from gqt.plan import scans
+from gqt_engines.spark import SparkEngine
+from gqt_runner.testing import EngineConformance
+from support.parquet_engines import JOIN, SHOP, ParquetEngineTests, nodes, processes_of
+from support.sql_engines import filters_of, opened, plan_of, scan_of, write
+
+
+class TestSpark(ParquetEngineTests, EngineConformance):
+    engine = "spark"
+    engine_class = SparkEngine
+    hung = "SELECT sum(id % 7) FROM range(1000000000000000)"
+    other_join = {"spark.sql.autoBroadcastJoinThreshold": -1}  # noqa: RUF012
+
+    def test_a_scan_holds_only_the_filters_that_its_reader_gets(self, shop, folder):
+        sql = "SELECT id FROM orders o WHERE total % 9 = 7 AND id < 5"
+        scan = scan_of(shop, sql)
+        assert (filters_of(scan), scan["not_null"]) == (["o.id < 5"], ["o.id", "o.total"])
+        written = scan_of(shop, "SELECT id FROM orders o WHERE total IS NOT NULL")
+        assert filters_of(written) == ["o.total IS NOT NULL"]
+        with opened(SparkEngine({"spark.sql.parquet.filterPushdown": False}), SHOP, folder) as off:
+            assert scan_of(off, sql)["filter"] is None
+
+    def test_a_long_list_of_filters_is_not_cut(self, shop):
+        tests = [f"o.total <> {number}" for number in range(100, 140)]
+        scan = scan_of(shop, f"SELECT id FROM orders o WHERE {' AND '.join(tests)}")
+        assert len(filters_of(scan)) == 40
+
+    def test_a_reused_exchange_has_its_own_alias(self, shop):
+        sql = (
+            "SELECT o.id, a.room, b.room FROM orders o JOIN customers a ON a.id = o.customer_id"
+            " JOIN customers b ON b.id = o.total"
+        )
+        [reused] = nodes(shop, sql, "ReusedExchange")
+        assert [scan["binding"] for scan in scans(reused)] == ["b"]
+        counters = shop.run(Statement(sql, measure=True)).plan.counters
+        assert counters == {"rows scanned": 20_000 + 101}
+
+    def test_an_adaptive_plan_is_taken_before_it_runs(self, shop, folder):
+        with opened(SparkEngine({"spark.sql.adaptive.enabled": True}), SHOP, folder) as session:
+            ran = session.run(Statement(JOIN, measure=True)).plan
+            assert ran.document == plan_of(session, JOIN).document
+        assert ran.physical["node"] == "AdaptiveSparkPlan"
+        assert [scan["table"] for scan in scans(ran.physical)] == ["orders", "customers"]
+        assert ran.counters == {}
+
+    def test_analyze_is_taken_and_set_lasts_for_its_own_case(self, own_shop, shop):
+        write(own_shop, "ANALYZE TABLE customers COMPUTE STATISTICS")
+        write(own_shop, "SET spark.sql.autoBroadcastJoinThreshold = -1")
+        own_shop.restart()
+        assert nodes(own_shop, JOIN, "MergeJoin")
+        assert nodes(shop, JOIN, "HashJoin")
+
+    def test_cases_with_other_settings_share_the_jvm(self, shop, folder):
+        before = processes_of("spark")
+        assert before
+        with opened(SparkEngine({"partitions": 3}), SHOP, folder):
+            assert processes_of("spark") == before
+
+    def test_it_listens_on_loopback_only(self, shop):
+        sockets = {
+            link.readlink().name for pid in processes_of("spark") for link in _descriptors(pid)
+        }
+        listening = [
+            fields[1].split(":")[0]
+            for table in ("tcp", "tcp6")
+            for fields in _sockets(table)
+            if fields[3] == "0A" and f"socket:[{fields[9]}]" in sockets
+        ]
+        assert listening
+        assert set(listening) <= {"0100007F", "0000000000000000FFFF00000100007F"}
+
+    @pytest.mark.parametrize(
+        ("settings", "message"),
+        [
+            ({"spark.sql.adaptive.enable": True}, "did you mean `spark.sql.adaptive.enabled`"),
+            ({"spark.sql.adaptive.enabled": "maybe"}, "cannot be maybe"),
+            ({"mastr": "local[2]"}, "did you mean `master`"),
+        ],
+    )
+    def test_a_wrong_setting_is_named(self, shop, folder, settings, message):
+        with pytest.raises(GqtError, match=message), opened(SparkEngine(settings), SHOP, folder):
+            pass
+
+
+def _descriptors(pid):
+    return [link for link in Path(f"/proc/{pid}/fd").iterdir() if link.is_symlink()]
+
+
+def _sockets(table):
+    path = Path("/proc/net", table)
+    return [line.split() for line in path.read_text().splitlines()[1:]] if path.exists() else []
