@@ -11,11 +11,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 from measuring import in_turns, megabytes, report, report_ratio, timed
 from pyarrow import parquet
 
-import duckdb
 from gqt import Fixture, Location, Source, Statement, Workspace
 from gqt_engines.graph import GraphEngine
 

@@ -6,9 +6,8 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-import pytest
-
 import lance
+import pytest
 
 # Hidden, or pytest would search these thousands of folders for tests on the side that is timed.
 KEPT = Path(".scans")

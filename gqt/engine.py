@@ -2,7 +2,7 @@
 
 An engine is a class, named in the entry-point group `gqt.engines`, that is called with its
 settings. It must be an `Engine` whose sessions are `Session`s. Every other protocol here is an
-optional capability, which an engine or a session has by having its methods.
+optional capability, which an engine or a session lists in its `Capabilities`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -156,6 +156,17 @@ class Engine(Protocol):
         """A session on the loaded fixture. A mistake in the fixture is a `GqtError`."""
 
 
+class Capabilities:
+    """What an engine or a session can do: `capabilities = Capabilities(Building, Indexing)`.
+
+    It must have the methods of each, and no other capability is used. One that declares nothing
+    has each capability whose methods it has.
+    """
+
+    def __init__(self, *protocols: object) -> None:
+        self.protocols = frozenset(protocols)
+
+
 # Capabilities of an engine.
 
 
@@ -233,6 +244,17 @@ Watcher = Callable[[str, Any], None]
 class Watching(Protocol):
     def watch(self, connection: Any, watcher: Watcher) -> AbstractContextManager[None]:
         """A block within which the statements sent on a driver connection go to `watcher`."""
+
+
+@runtime_checkable
+class Intercepting(Protocol):
+    """In place of `Watching`, for a driver with no hook: its cursors' methods are patched."""
+
+    def sending_methods(self) -> Sequence[tuple[type, str]]:
+        """Each class and method that takes a statement and then its parameters."""
+
+    def sent_by(self, cursor: Any, query: object, params: object) -> tuple[object, str, object]:
+        """The connection, text and parameters of such a call, as `explain_on` takes them."""
 
 
 # Capabilities of a session.

@@ -7,7 +7,14 @@ from gqt_runner.snapshots import Policy, decide
 
 pytest.register_assert_rewrite("support")
 
-from support import Project  # noqa: E402
+from support import NO_SHARED, Project  # noqa: E402
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if count := sum(NO_SHARED in str(report.longrepr) for report in skipped):
+        line = f"{NO_SHARED}, so {count} tests of public files were skipped"
+        terminalreporter.write_line(line, yellow=True)
 
 
 @pytest.fixture

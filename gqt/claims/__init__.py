@@ -2,7 +2,8 @@
 
 from gqt.claims._claim import Claim, parse_claim
 from gqt.claims._evidence import CannotJudge, ClaimNotHeld, Evidence, Misnamed, Refuted, guess
-from gqt.claims._report import not_held_lines, not_held_title, true_claims
+from gqt.claims._judging import capture_failures, claim_failure, evidence_of
+from gqt.claims._suggesting import true_claims
 
 __all__ = [
     "CannotJudge",
@@ -11,9 +12,10 @@ __all__ = [
     "Evidence",
     "Misnamed",
     "Refuted",
+    "capture_failures",
+    "claim_failure",
+    "evidence_of",
     "guess",
-    "not_held_lines",
-    "not_held_title",
     "parse_claim",
     "true_claims",
 ]

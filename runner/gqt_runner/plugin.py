@@ -1,21 +1,20 @@
 """The pytest hooks. Nothing more is imported until a run has something to do with plans."""
 
-from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
 from gqt_runner import CASE_ENDINGS, PLANS_FOLDER
 
 if TYPE_CHECKING:
-    from gqt_runner.capture import Plans, Survey
-    from gqt_runner.pytest_glue import State
+    from gqt_runner.capture import Plans
+    from gqt_runner.pytest_glue import CollectedTests, State
 
 _STATE = pytest.StashKey["State"]()
 _PLANS_FOLDERS = pytest.StashKey[set[Path]]()
-_SURVEY: "pytest.StashKey[Survey]" = pytest.StashKey()
+_COLLECTED: "pytest.StashKey[CollectedTests]" = pytest.StashKey()
 
 
 def _state(config: pytest.Config) -> "State":
@@ -83,7 +82,7 @@ def plans(request: pytest.FixtureRequest) -> "Plans":
     from gqt_runner.capture import Plans, SnapshotsOfTest
 
     snapshots = SnapshotsOfTest(request.node, _state(request.config))
-    request.node.gqt_annotate = snapshots.annotate
+    request.node.gqt_snapshots, request.node.gqt_annotate = snapshots, snapshots.annotate
     return Plans(request, snapshots)
 
 
@@ -97,72 +96,54 @@ def pytest_collection_modifyitems(
     session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
     if _PLANS_FOLDERS in config.stash:
-        from gqt_runner.capture import survey
+        from gqt_runner.pytest_glue import collected_tests
 
-        config.stash[_SURVEY] = survey(session, config.stash[_PLANS_FOLDERS], items)
+        config.stash[_COLLECTED] = collected_tests(session, config.stash[_PLANS_FOLDERS], items)
         # xdist's controller collects nothing.
-        getattr(config, "workeroutput", {})["gqt_survey"] = config.stash[_SURVEY]
+        getattr(config, "workeroutput", {})["gqt_collected"] = config.stash[_COLLECTED]
     return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(
-    item: pytest.Item,
+    item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if annotate := getattr(item, "gqt_annotate", None):
-        annotate(report)
+        annotate(report, call.excinfo and call.excinfo.value)
     return report
 
 
 class _Closing:
-    """Counts the reports, and at the end looks for orphans and prints the summary."""
+    """Gathers the reports, and at the end has them summed up."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
+        self._reports: list[pytest.TestReport] = []
         self._lines: list[tuple[str, bool]] = []
-        self._failed: list[pytest.TestReport] = []
-        self._outcomes: defaultdict[str, list[str | None]] = defaultdict(list)
-        self._plans: dict[str, Any] = {}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed:
-            self._failed.append(report)
-        if hasattr(report, "gqt"):
-            _state(self._config).summary.count(report)
-        if hasattr(report, "gqt_plans"):
-            self._plans[report.nodeid] = report.gqt_plans
-        self._outcomes[report.nodeid].append(report.when if report.passed else "")
+        self._reports.append(report)
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
-        if survey := getattr(node, "workeroutput", {}).get("gqt_survey"):
-            self._config.stash[_SURVEY] = survey
+    def pytest_testnodedown(self, node: object) -> None:
+        if collected := getattr(node, "workeroutput", {}).get("gqt_collected"):
+            self._config.stash[_COLLECTED] = collected
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        config = self._config
-        if config.getoption("collectonly"):
-            return
+        config, reports = self._config, self._reports
         paths = [config.invocation_params.dir / arg.partition("::")[0] for arg in config.args]
-        if _STATE in config.stash or any(map(_may_have_snapshots, paths)):
-            self._lines = _state(config).summary.close(paths)
-        if self._plans or _SURVEY in config.stash:
-            from gqt_runner.capture import closing_lines
+        if not config.getoption("collectonly") and (
+            _STATE in config.stash
+            or _COLLECTED in config.stash
+            or config.getoption("gqt_report")
+            or any(hasattr(report, "gqt") for report in reports)
+            or any(map(_may_have_snapshots, paths))
+        ):
+            from gqt_runner.pytest_glue import close_run
 
-            passed = {
-                test
-                for test, phases in self._outcomes.items()
-                if set(phases) == {"setup", "call", "teardown"}
-            }
-            survey = config.stash.get(_SURVEY, {})
-            self._lines += closing_lines(_state(config), survey, passed, self._plans)
-        if config.getoption("gqt_report"):
-            from gqt_runner.pytest_glue import write_report
-
-            self._lines += write_report(session, self._failed, self._lines)
-        succeeded = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-        if succeeded and any(fails for _, fails in self._lines):
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            collected = config.stash.get(_COLLECTED, {})
+            self._lines = close_run(session, _state(config), paths, reports, collected)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._lines:

@@ -5,11 +5,11 @@ class TestMyEngine(EngineConformance):
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import pytest
 
@@ -18,9 +18,11 @@ from gqt.case import parse_case, result_rows
 from gqt.engine import Cataloging, Enumerating, Indexing, IndexSwitching, Restarting, Saving
 from gqt.plan import probed_columns, scans, short_plan, table_name
 from gqt.text import validate
-from gqt_runner.execution import OpenCase, Runner, make_engine
+from gqt_runner.execution import OpenCase, Runner, load_engine
 
 __all__ = ["EngineConformance"]
+
+T = TypeVar("T")
 
 _ROWS = 5000
 _SEED = f"""
@@ -84,9 +86,10 @@ class _Bench:
         self, runner: Runner, folder: Path, name: str, settings: Mapping[str, Any]
     ) -> None:
         self.runner, self.folder, self._name, self._settings = runner, folder, name, settings
-        self._engine = make_engine(name, settings)
+        loaded = load_engine(name, settings)
+        self._engine, self._indexing = loaded.engine, loaded.can.get(Indexing)
         self.language = _LANGUAGES[self._engine.language]
-        self.has_indexes = self._engine.language == "gq" or isinstance(self._engine, Indexing)
+        self.has_indexes = self._engine.language == "gq" or bool(self._indexing)
         (folder / "pyproject.toml").touch()
 
     def open(
@@ -97,8 +100,8 @@ class _Bench:
         if self._engine.language == "gq":
             text += f"indexes: {json.dumps(indexed)}\n"
         text += f"--- schema\n{language.schema}\n{_SEED.replace('Item', language.table)}"
-        if indexed and isinstance(self._engine, Indexing):
-            text += f"--- setup\n{self._engine.index_statement('by_shelf', 'item', 'shelf')}\n"
+        if indexed and self._indexing:
+            text += f"--- setup\n{self._indexing.index_statement('by_shelf', 'item', 'shelf')}\n"
         text += f"--- mutate\n{language.insert}" if writes else f"--- query\n{language.by_shelf}"
         return self.runner.open(parse_case(text, self.folder / "conformance.gqt"), self._name)
 
@@ -122,10 +125,10 @@ def _accesses(result: Result) -> set[tuple[str, ...]]:
     return {(scan["access"], *probed_columns(scan)) for scan in scans(_plan(result).physical)}
 
 
-def _having(run: OpenCase, capability: Any) -> Any:
-    if not isinstance(run.session, capability):
+def _having(run: OpenCase, capability: Callable[..., T]) -> T:
+    if (session := run.can.get(capability)) is None:
         pytest.skip(f"the engine lacks the optional capability {capability.__name__}")
-    return run.session
+    return session
 
 
 _ON_SHELF = [7, 7 + _ROWS // 2]
@@ -220,10 +223,10 @@ class EngineConformance:
 
     def test_a_restart_keeps_what_was_written(self, bench: _Bench) -> None:
         with bench.open(writes=True) as run:
-            session = _having(run, Restarting)
+            session, restarting = run.session, _having(run, Restarting)
             if self.writes:
                 session.run(bench.insert())
-            session.restart()
+            restarting.restart()
             assert _numbers(session.run(bench.lookup())) == _ON_SHELF + [_ROWS] * self.writes
 
     def test_the_catalog_lists_columns_and_indexes(self, bench: _Bench) -> None:

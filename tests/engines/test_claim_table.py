@@ -10,7 +10,7 @@ from gqt import Fact, Location, Source, Statement
 from gqt.case import parse_case
 from gqt.claims import CannotJudge, Evidence, Misnamed, parse_claim
 from gqt.engine import Indexing
-from gqt_runner.execution import Runner, make_engine
+from gqt_runner.execution import Runner, load_engine
 from gqt_runner.project import engine_names
 from support import REPO, require
 
@@ -93,7 +93,7 @@ def claim(text, **names):
 
 def evidence_and_names(name, folder):
     """What the engine says about each query, and the names that claims must use there."""
-    engine = make_engine(name, {})
+    engine = load_engine(name, {}).engine
     language = LANGUAGES[engine.language]
     names = language["names"]
     text = f"--- schema\n{language['schema']}\n{SEED.format(**names)}"

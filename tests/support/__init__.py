@@ -13,9 +13,10 @@ import pytest
 
 from gqt import EngineUnavailable
 from gqt.engine import Stopping
-from gqt_runner.execution import make_engine
+from gqt_runner.execution import load_engine
 
 REPO = Path(__file__).resolve().parents[2]
+NO_SHARED = "../shared is absent"
 IN_CI = bool(os.environ.get("CI"))
 FULL_SIZE = bool(os.environ.get("FULL_SIZE"))
 """Whether the tests that repeat a trial do so many times, and on more engines."""
@@ -23,16 +24,18 @@ FULL_SIZE = bool(os.environ.get("FULL_SIZE"))
 
 def shared(relative):
     """A path among the public test files, which are not part of the repository."""
+    if not (REPO.parent / "shared").exists():
+        pytest.skip(NO_SHARED)
     path = REPO.parent / "shared" / relative
     if not path.exists():
-        pytest.skip(f"../shared/{relative} is absent")
+        (pytest.fail if IN_CI else pytest.skip)(f"../shared has no {relative}")
     return path
 
 
 @cache
 def _why_missing(name):
     try:
-        engine = make_engine(name, {})
+        engine = load_engine(name, {}).engine
         engine.version()
     except EngineUnavailable as error:
         return str(error)

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
+from datafusion import SessionContext, SQLOptions
 from datafusion.object_store import LocalFileSystem
 
-from datafusion import SessionContext, SQLOptions
 from gqt import Column, GqtError, Plan, Result, Statement, StatementError
 from gqt.errors import suggest
 from gqt_engines.common.rows import shape_of

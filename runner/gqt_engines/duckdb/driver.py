@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+
 from gqt import GqtError, StatementError
 
 Connection = duckdb.DuckDBPyConnection

@@ -1,12 +1,11 @@
 """The `postgres` engine. psycopg is imported only once a server or a connection is needed."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gqt import EngineUnavailable, Fixture, Plan, Session, Workspace
-from gqt.engine import Catalog, Outline, Watcher
+from gqt.engine import Catalog, Outline
 from gqt_engines.postgres.settings import Settings
 
 if TYPE_CHECKING:
@@ -75,7 +74,12 @@ class PostgresEngine:
 
         return outline(text, PLACEHOLDER)
 
-    def watch(self, connection: Any, watcher: Watcher) -> AbstractContextManager[None]:
+    def sending_methods(self) -> Sequence[tuple[type, str]]:
         from gqt_engines.postgres import borrowed
 
-        return borrowed.watching(connection, watcher)
+        return borrowed.SENDING_METHODS
+
+    def sent_by(self, cursor: object, query: object, params: object) -> tuple[object, str, object]:
+        from gqt_engines.postgres import borrowed
+
+        return borrowed.sent_by(cursor, query, params)

@@ -1,8 +1,7 @@
 """Explaining on a user's own psycopg connection. Nothing is run, and nothing stays changed."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,8 +10,7 @@ import psycopg
 from psycopg.rows import tuple_row
 
 from gqt import GqtError, Plan, StatementError
-from gqt._intercept import intercepted
-from gqt.engine import Catalog, Table, Watcher
+from gqt.engine import Catalog, Table
 from gqt.plan import WHOLE_READS, scans
 from gqt_engines.postgres import explain as plans
 from gqt_engines.postgres.catalog import Relation, as_catalog, read_relations
@@ -22,7 +20,7 @@ from gqt_engines.sql.script import first_word
 
 PLACEHOLDER = re.compile(r"(?<!%)%(?:\([^)]+\))?[sbt]|\$\d+")
 
-_SENDING = (
+SENDING_METHODS = (
     (psycopg.Cursor, "execute"),
     (psycopg.Cursor, "executemany"),
     (psycopg.Cursor, "stream"),
@@ -103,17 +101,10 @@ def catalog(connection: Any) -> Catalog:
     return tables
 
 
-@contextmanager
-def watching(connection: Any, watcher: Watcher) -> Iterator[None]:
-    def listener(cursor: Any, query: Any, params: Any) -> None:
-        if cursor.connection is connection:
-            kind = next((kind for kind in _BINDERS if isinstance(cursor, kind)), None)
-            watcher(_text(query, connection), _Bound(params, kind) if kind else params)
-
-    with ExitStack() as patches:
-        for cursors, method in _SENDING:
-            patches.enter_context(intercepted(cursors, method, listener))
-        yield
+def sent_by(cursor: Any, query: object, params: object) -> tuple[object, str, object]:
+    kind = next((kind for kind in _BINDERS if isinstance(cursor, kind)), None)
+    bound = _Bound(params, kind) if kind else params
+    return cursor.connection, _text(query, cursor.connection), bound
 
 
 def _text(query: Any, connection: Any) -> str:

@@ -1,8 +1,7 @@
 """The `plans` fixture: claims and snapshots for the statements that an application sends."""
 
 from gqt_runner.capture.capture import Capture, Planned
-from gqt_runner.capture.closing import Survey, closing_lines, survey
 from gqt_runner.capture.plans import Plans
 from gqt_runner.capture.snapshots import SnapshotsOfTest
 
-__all__ = ["Capture", "Planned", "Plans", "SnapshotsOfTest", "Survey", "closing_lines", "survey"]
+__all__ = ["Capture", "Planned", "Plans", "SnapshotsOfTest"]

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 
 from gqt import GqtError, Location, Plan, Source
-from gqt.claims import parse_claim
+from gqt.claims import capture_failures, parse_claim
+from gqt.failure import Failure
+from gqt.observation import Observation
 from gqt.plan import render
-from gqt_runner.capture.judging import claim_failures, unplanned
-from gqt_runner.capture.recorder import CapturedStatement, Recorder
-from gqt_runner.capture.senders import caller, fail, locations, reported
+from gqt_runner.capture.failing import fail, reported
+from gqt_runner.capture.recorder import Recorder
+from gqt_runner.capture.senders import caller
+
+_MOST_UNPLANNED = 5
 
 MARK = "<gqt plans of "
 """How the `repr` of either class begins."""
@@ -17,7 +21,7 @@ class Checkable:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
 
-    def _captured(self) -> list[CapturedStatement]:
+    def _observations(self) -> list[Observation]:
         raise NotImplementedError
 
     def check(self, *claims: str) -> None:
@@ -26,7 +30,7 @@ class Checkable:
         A claim about a table must hold for every statement that reads it, and at least one must.
         """
         with reported():
-            at, statements = caller(), self._captured()
+            at, statements = caller(), self._observations()
             if not all(isinstance(text, str) for text in claims):
                 raise GqtError("a claim is a string", hint="to give a list, write `check(*claims)`")
             lines = [line.strip() for text in claims for line in text.splitlines()]
@@ -34,21 +38,21 @@ class Checkable:
             if not parsed:
                 raise GqtError("no claim to check", hint='give one, such as "no full scan"')
             engine = self._recorder.name
-            fail([one for claim in parsed for one in claim_failures(claim, statements, engine)])
+            fail([one for claim in parsed for one in capture_failures(claim, statements, engine)])
 
 
-def contents(checkable: Checkable) -> tuple[Recorder, list[CapturedStatement]]:
-    return checkable._recorder, checkable._captured()
+def contents(checkable: Checkable) -> tuple[Recorder, list[Observation]]:
+    return checkable._recorder, checkable._observations()
 
 
 class Planned(Checkable):
     """One statement and its plan. It can be compared with `plans.snapshot`, and printed."""
 
-    def __init__(self, recorder: Recorder, captured: CapturedStatement) -> None:
+    def __init__(self, recorder: Recorder, seen: Observation) -> None:
         super().__init__(recorder)
-        self._statement = captured
+        self._statement = seen
 
-    def _captured(self) -> list[CapturedStatement]:
+    def _observations(self) -> list[Observation]:
         return [self._statement]
 
     @property
@@ -64,12 +68,12 @@ class Planned(Checkable):
     @property
     def count(self) -> int:
         """How many times it was sent."""
-        return self._statement.senders.total()
+        return self._statement.count
 
     @property
     def senders(self) -> Sequence[Location]:
         """The lines of the application that sent it, the most frequent first."""
-        return [locations(chain)[-1] for chain, _ in self._statement.senders.most_common() if chain]
+        return [sender.lines[-1] for sender in self._statement.senders if sender.lines]
 
     def __str__(self) -> str:
         return "\n".join([*self._statement.origin(), "", *render(self.plan.physical)])
@@ -81,19 +85,30 @@ class Planned(Checkable):
 class Capture(Checkable):
     """The statements sent within a block. It can be compared with `plans.snapshot`, and printed."""
 
-    def _captured(self) -> list[CapturedStatement]:
+    def _observations(self) -> list[Observation]:
         if not self._recorder.finished:
             cause = "the capture has not ended, and later statements would go unchecked"
             raise GqtError(cause, hint="move this line after the `with` block")
-        statements = self._recorder.statements()
-        fail(unplanned(statements, self._recorder.name, caller()))
-        return statements
+        statements, engine = self._recorder.statements(), self._recorder.name
+        if not statements:
+            hint = (
+                "is this the connection that the application uses? does it answer from a cache?\n"
+                "a lazy query must be read inside the block"
+            )
+            raise GqtError(f"nothing to check: no statement read a table on {engine}", hint=hint)
+        unplanned = [
+            [*f"because {captured.error}".split("\n"), *captured.observation().origin()]
+            for captured in statements
+            if captured.plan is None
+        ][:_MOST_UNPLANNED]
+        fail([Failure(caller(), f"cannot plan a statement on {engine}", one) for one in unplanned])
+        return [captured.observation() for captured in statements]
 
     @property
     def statements(self) -> Sequence[Planned]:
         """Each different statement once, in the order in which they were first sent."""
         with reported():
-            return [Planned(self._recorder, captured) for captured in self._captured()]
+            return [Planned(self._recorder, seen) for seen in self._observations()]
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.statements))

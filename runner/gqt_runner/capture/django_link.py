@@ -12,13 +12,13 @@ from django.db.models import QuerySet
 from django.utils.connection import ConnectionProxy
 
 from gqt import GqtError
-from gqt._intercept import intercepted
-from gqt.engine import Borrowing
+from gqt_runner.capture.intercept import intercepted
 from gqt_runner.capture.links import See, sql
+from gqt_runner.execution import LoadedEngine
 
 
 class DjangoLink:
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: object) -> None:
         self._queryset = target if isinstance(target, QuerySet) else None
         if not isinstance(target, QuerySet | BaseDatabaseWrapper | ConnectionProxy):
             cause = f"expected a connection, found {type(target).__name__}"
@@ -27,7 +27,7 @@ class DjangoLink:
         self.drivers = [self._database.Database.__name__.partition(".")[0]]
 
     @contextmanager
-    def watch(self, engine: Borrowing, see: See) -> Iterator[None]:
+    def watch(self, engine: LoadedEngine, see: See) -> Iterator[None]:
         """`execute_wrapper` would miss async views and live servers, which run on other threads."""
         alias = self._database.alias
 

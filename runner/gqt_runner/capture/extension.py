@@ -4,9 +4,6 @@ syrupy numbers and names the comparisons, and counts them. It never writes or de
 would write from a test that fails later, and it guesses at orphans from the command line.
 """
 
-from pathlib import Path
-from typing import Any
-
 import pytest
 from syrupy.assertion import SnapshotAssertion
 from syrupy.data import SnapshotCollections
@@ -14,45 +11,42 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension
 from syrupy.location import PyTestLocation
 
 from gqt import GqtError
-from gqt.snapshot import Snapshot, parse_snapshot
+from gqt.observation import Observation
 from gqt_runner.capture.capture import Checkable, contents
-from gqt_runner.capture.entries import entries_of, keyed
-from gqt_runner.capture.files import stem_of
-from gqt_runner.capture.recorder import CapturedStatement
-from gqt_runner.capture.senders import caller, fail, reported
+from gqt_runner.capture.failing import fail, reported
+from gqt_runner.capture.recorder import Recorder
+from gqt_runner.capture.senders import caller
 from gqt_runner.capture.snapshots import SnapshotsOfTest
+from gqt_runner.pytest_glue import stem_of
 
 
 class PlanExtension(SingleFileSnapshotExtension):
     snapshots: SnapshotsOfTest
-    _statements: dict[str, CapturedStatement]
+    _contents: tuple[Recorder, list[Observation]]
 
     @classmethod
     def get_location(cls, *, test_location: PyTestLocation, index: int | str) -> str:
         return str(stem_of(test_location.item, index))
 
-    def read_snapshot_data_from_location(self, *, snapshot_location: str, **rest: Any) -> str:
+    def read_snapshot_data_from_location(self, *, snapshot_location: str, **rest: object) -> str:
         """Which file to read hangs on the engine, so that waits for `matches`."""
         return snapshot_location
 
-    def serialize(self, data: Any, **options: Any) -> str:
+    def serialize(self, data: object, **options: object) -> str:
         with reported():
             if not isinstance(data, Checkable):
                 cause = f"`plans.snapshot` cannot keep a {type(data).__name__}"
                 raise GqtError(cause, hint="give it what `plans.capture` or `plans.explain` gave")
-            recorder, statements = contents(data)
-            self._statements = keyed(statements)
-            return Snapshot(recorder.name, recorder.version, entries_of(self._statements)).dumps()
+            self._contents = contents(data)
+            return "plans"
 
-    def matches(self, *, serialized_data: Any, snapshot_data: Any) -> bool:
+    def matches(self, *, serialized_data: object, snapshot_data: object) -> bool:
         """Fails the test itself. Given False, syrupy would write under `--snapshot-update`."""
         with reported():
-            new = parse_snapshot(serialized_data, Path(snapshot_data), validate=False)
-            path = Path(f"{snapshot_data}.{new.engine}.json")
-            fail(self.snapshots.compare(path, new, self._statements, caller()))
+            fail(self.snapshots.compare(str(snapshot_data), *self._contents, caller()))
         return True
 
-    def discover_snapshots(self, **where: Any) -> SnapshotCollections:
+    def discover_snapshots(self, **where: object) -> SnapshotCollections:
         return SnapshotCollections()
 
 

@@ -10,10 +10,11 @@ from syrupy.assertion import SnapshotAssertion
 
 from gqt import GqtError, StatementError
 from gqt_runner.capture.capture import Capture, Planned
+from gqt_runner.capture.connections import engine_for, link_to
 from gqt_runner.capture.extension import plan_snapshot
-from gqt_runner.capture.links import Link, engine_for, link_to
+from gqt_runner.capture.failing import reported
+from gqt_runner.capture.links import Link
 from gqt_runner.capture.recorder import CapturedStatement, Recorder, reason, unwatched
-from gqt_runner.capture.senders import reported
 from gqt_runner.capture.snapshots import SnapshotsOfTest
 
 
@@ -48,7 +49,7 @@ class Plans:
         self,
         connection: _AsyncConnection,
         query: object,
-        params: Any = None,
+        params: object = None,
         *,
         prefer_indexes: bool = False,
     ) -> Awaitable[Planned]: ...
@@ -58,7 +59,7 @@ class Plans:
         self,
         connection: object,
         query: object = None,
-        params: Any = None,
+        params: object = None,
         *,
         prefer_indexes: bool = False,
     ) -> Planned: ...
@@ -66,8 +67,8 @@ class Plans:
     def explain(
         self,
         connection: Any,
-        query: Any = None,
-        params: Any = None,
+        query: object = None,
+        params: object = None,
         *,
         prefer_indexes: bool = False,
     ) -> Planned | Awaitable[Planned]:
@@ -96,7 +97,7 @@ class Plans:
                 cause, _, hint = reason(error).partition("\n")
                 cause = f"cannot plan the statement on {recorder.name}: {cause}"
                 raise GqtError(cause, hint=hint) from None
-            return Planned(recorder, found[0])
+            return Planned(recorder, found[0].observation())
 
     @cached_property
     def snapshot(self) -> SnapshotAssertion:
@@ -105,6 +106,6 @@ class Plans:
             return plan_snapshot(self._request, self._snapshots)
 
     def _recorder(self, link: Link, prefer_indexes: bool) -> Recorder:
-        name, engine = engine_for(link)
-        self._snapshots.engines.add(name)
-        return Recorder(name, engine, prefer_indexes=prefer_indexes)
+        engine = engine_for(link)
+        self._snapshots.engines.add(engine.name)
+        return Recorder(engine, prefer_indexes=prefer_indexes)

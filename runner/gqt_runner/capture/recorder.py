@@ -6,19 +6,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from threading import Lock
-from typing import Any
 
 from gqt import GqtError, Plan
 from gqt.engine import Borrowing, Catalog, Outline
-from gqt.errors import shorten
-from gqt.plan import scans, short_plan
-from gqt.snapshot import Entry
-from gqt_runner.capture.bare import bare_tree
+from gqt.observation import Observation, Sender
+from gqt.plan import scans
 from gqt_runner.capture.senders import CodeLine, locations, sender
+from gqt_runner.execution import LoadedEngine
 
 _ours = ContextVar("ours", default=False)
 _MOVES_PLANS = ("create", "drop", "alter", "analyze", "vacuum", "reindex", "set", "reset", "attach")
-_MOST_SENDERS = 3
 
 
 @contextmanager
@@ -48,27 +45,14 @@ class CapturedStatement:
     error: str = "its planning was interrupted"
     senders: Counter[tuple[CodeLine, ...]] = field(default_factory=Counter)
 
-    @property
-    def text(self) -> str:
-        return " ".join(self.outline.lines)
-
-    def entry(self) -> Entry:
-        """What a snapshot keeps of it, but for the count."""
-        assert self.plan
-        lines = list(self.outline.lines)
-        plan = Plan({"physical_plan": bare_tree(self.plan.physical)})
-        return {"query": lines if lines[1:] else lines[0], **short_plan(plan, estimates=False)}
-
-    def origin(self) -> list[str]:
-        """The lines of a failure that say who sent it, and what."""
-        lines = []
-        for chain, count in self.senders.most_common(_MOST_SENDERS):
-            where = ", called from ".join(map(str, locations(chain))) or "another thread"
-            lines.append(f"sent by {where}" + f", {count} times" * (count > 1))
-        # An ORM's first line lists every column.
-        first, *rest = self.outline.lines
-        lines.append(f"query   {shorten(first, 80 if rest else 400)}")
-        return [*lines, *(f"        {shorten(line, 400)}" for line in rest)]
+    def observation(self) -> Observation:
+        return Observation(
+            self.outline.lines,
+            self.plan,
+            senders=[Sender(locations(lines), n) for lines, n in self.senders.most_common()],
+            catalog=lambda: self.catalog,
+            verb=self.outline.verb,
+        )
 
     def only_inserts(self) -> bool:
         """ORMs write a batch of new rows as `INSERT ... SELECT ... FROM (VALUES ...)`."""
@@ -76,8 +60,9 @@ class CapturedStatement:
 
 
 class Recorder:
-    def __init__(self, name: str, engine: Borrowing, *, prefer_indexes: bool) -> None:
-        self.name, self.engine = name, engine
+    def __init__(self, engine: LoadedEngine, *, prefer_indexes: bool) -> None:
+        self.name, self.engine = engine.name, engine
+        self._planner = engine.can.need(Borrowing, "plan on a connection of yours")
         self.version = ""
         self.finished = False
         self._prefer_indexes = prefer_indexes
@@ -86,7 +71,7 @@ class Recorder:
         self._catalog: Catalog | None = None
         self._lock = Lock()
 
-    def see(self, connection: Any, text: str, params: Any) -> None:
+    def see(self, connection: object, text: str, params: object) -> None:
         """Runs inside the application, so it keeps its errors for the test's next check."""
         if _ours.get():
             return
@@ -94,7 +79,7 @@ class Recorder:
             captured = self._by_text.get(text)
             first = captured is None
             if captured is None:
-                captured = self._by_text[text] = CapturedStatement(self.engine.outline(text))
+                captured = self._by_text[text] = CapturedStatement(self._planner.outline(text))
                 self._all.append(captured)
             if captured.outline.verb in _MOVES_PLANS:
                 self._by_text, self._catalog = {}, None
@@ -111,24 +96,26 @@ class Recorder:
                 with self._lock:
                     self._by_text.pop(text, None)
 
-    def explain(self, connection: Any, text: str, params: Any) -> CapturedStatement:
-        captured = CapturedStatement(self.engine.outline(text), senders=Counter([sender()]))
+    def explain(self, connection: object, text: str, params: object) -> CapturedStatement:
+        captured = CapturedStatement(self._planner.outline(text), senders=Counter([sender()]))
         if not captured.outline.may_read:
             raise GqtError("nothing to check: this statement reads no table")
         self._plan(captured, connection, text, params)
         return captured
 
-    def _plan(self, captured: CapturedStatement, connection: Any, text: str, params: Any) -> None:
+    def _plan(
+        self, captured: CapturedStatement, connection: object, text: str, params: object
+    ) -> None:
         # By the time of a claim the connection may be closed, and its temporary tables gone.
         catalog = self._catalog
         with unwatched():
-            plan = self.engine.explain_on(
+            plan = self._planner.explain_on(
                 connection, text, params, prefer_indexes=self._prefer_indexes, known=catalog
             )
-            self.version = self.version or self.engine.version_on(connection)
+            self.version = self.version or self._planner.version_on(connection)
             read = {scan["table"] for scan in scans(plan.physical) if scan.get("table")}
             if catalog is None or not read <= catalog.keys():
-                catalog = self._catalog = self.engine.catalog_on(connection)
+                catalog = self._catalog = self._planner.catalog_on(connection)
         if self._prefer_indexes:
             # The advice is to ask in just this way.
             plain = {name: replace(catalog[name], advice="") for name in read & catalog.keys()}
@@ -140,8 +127,7 @@ class Recorder:
         merged: dict[str, CapturedStatement] = {}
         for captured in self._all:
             if captured.senders and not captured.only_inserts():
-                key = repr(captured.entry()) if captured.plan else captured.text
-                merged.setdefault(
-                    key, replace(captured, senders=Counter())
-                ).senders += captured.senders
+                key = repr({**captured.observation().entry(), "count": None})
+                first = merged.setdefault(key, replace(captured, senders=Counter()))
+                first.senders += captured.senders
         return list(merged.values())

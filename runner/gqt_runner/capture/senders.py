@@ -6,15 +6,11 @@ Frames are walked by hand: `traceback.extract_stack` would cost more than the st
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Literal
 
-import pytest
-
-from gqt import GqtError, Location
-from gqt_runner.execution import Failure, failures_of
+from gqt import Location
 
 CodeLine = tuple[str, int]
 Role = Literal["plumbing", "library", "project"]
@@ -64,18 +60,3 @@ def locations(lines: tuple[CodeLine, ...]) -> list[Location]:
 def caller() -> Location:
     """The line of the test that called us."""
     return next(iter(locations(sender())), Location(Path()))
-
-
-def fail(failures: list[Failure]) -> None:
-    """In our own words and in full, where pytest would cut the explanation of an `assert`."""
-    if failures:
-        raise pytest.fail.Exception("\n\n".join(map(str, failures)), pytrace=False) from None
-
-
-@contextmanager
-def reported() -> Iterator[None]:
-    """Fail the test at the caller's line, with no traceback, for a mistake within the block."""
-    try:
-        yield
-    except GqtError as error:
-        fail(failures_of(error, caller()))

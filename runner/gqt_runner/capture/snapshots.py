@@ -1,22 +1,29 @@
 """One test's snapshots. They are compared at once, and written only after its teardown."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
 from gqt import GqtError, Location
-from gqt.snapshot import Snapshot
+from gqt.failure import Failure, failures_of
+from gqt.observation import Observation
+from gqt.plan import scans, walk
 from gqt_runner.capture.capture import MARK
-from gqt_runner.capture.files import folder_of, owner, owner_and_engine
-from gqt_runner.capture.recorder import CapturedStatement
-from gqt_runner.execution import Failure
+from gqt_runner.capture.failing import failures_raised
+from gqt_runner.capture.recorder import Recorder
 from gqt_runner.project import write_atomically
-from gqt_runner.pytest_glue import State
-from gqt_runner.snapshots import drop_pending, pending_path, settle
-
-_MOST_ORIGINS = 3
+from gqt_runner.pytest_glue import (
+    State,
+    attach_outcome,
+    check_of,
+    folder_of,
+    owner,
+    owner_and_engine,
+)
+from gqt_runner.snapshots import Observed, Verdict, compare_with_stored, drop_pending, pending_path
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,85 +33,103 @@ class _Module:
     rules: None = None
 
 
+def keyed(statements: Sequence[Observation]) -> dict[str, Observation]:
+    """By verb and tables, as in `select customers, orders#2`.
+
+    A new column changes the text of every query of its model. Were the key a hash of the text, a
+    plan that changed along with it would show only as one entry gone and another new.
+    """
+    found, met = {}, Counter[str]()
+    for seen in sorted(statements, key=lambda seen: seen.text):
+        assert seen.plan
+        tables = {scan.get("table") for scan in scans(seen.plan.physical)}
+        tables |= {node.get("target") for node in walk(seen.plan.physical)}
+        name = f"{seen.verb} {', '.join(sorted(filter(None, tables)))}".strip()
+        met[name] += 1
+        found[name + f"#{met[name]}" * (met[name] > 1)] = seen
+    return found
+
+
 class SnapshotsOfTest:
     def __init__(self, item: pytest.Item, state: State) -> None:
         self.engines: set[str] = set()
+        self.observed: dict[Path, Observed] = {}
         self._item, self._state = item, state
         self._project = state.runner.project(item.path.parent)
-        self._compared: dict[Path, Snapshot] = {}
+        self._verdicts: dict[Path, Verdict] = {}
         self._waiting: dict[Path, bytes] = {}
-        self._differing: set[Path] = set()
         self._passing = True
+        self._compares = not item.config.getoption("gqt_no_snapshots")
 
     def compare(
-        self, path: Path, new: Snapshot, statements: Mapping[str, CapturedStatement], at: Location
+        self, stem: str, recorder: Recorder, statements: Sequence[Observation], at: Location
     ) -> list[Failure]:
-        policy = self._state.policy
-        if self._compared.setdefault(path, new) != new:
+        """`stem` is the path of the snapshot, without its engine."""
+        path, policy = Path(f"{stem}.{recorder.name}.json"), self._state.policy
+        module = _Module(self._item.path)
+        observed = Observed(module, recorder.name, recorder.version, keyed(statements), at)
+        earlier = self.observed.setdefault(path, observed)
+        if earlier is not observed and earlier.snapshot() != observed.snapshot():
             hint = 'give each its own, with `plans.snapshot(name="...")`'
             raise GqtError("two different snapshots of this test have one name", hint=hint)
         if not policy.snapshots:
             return []
-        module, write = _Module(self._item.path), self._waiting.__setitem__
-        settled = settle(self._project, path, new, policy.update, module, {}, write)
-        if settled.failure is None:
-            return []
-        self._differing.add(path)
-        changed = [change.query for change in settled.changes if change.query in statements]
-        origins = [
-            line
-            for key in changed[:_MOST_ORIGINS]
-            for line in (f"{key} was", *statements[key].origin(), "")
-            if path.exists()
-        ]
-        lines = settled.failure.lines
-        end = len(lines) - lines[::-1].index("") if "" in lines else 0
-        return [replace(settled.failure, at=at, lines=[*lines[:end], *origins, *lines[end:]])]
+        # It stays so if the stored snapshot cannot be read.
+        self._verdicts[path] = Verdict("failed")
+        write = self._waiting.__setitem__
+        verdict = compare_with_stored(self._project, path, observed, policy.update, write)
+        self._verdicts[path] = replace(verdict, written=False)
+        return verdict.failures
 
-    def annotate(self, report: pytest.TestReport) -> None:
-        """Follow the test's phases. The last report carries the facts to xdist's controller."""
+    def annotate(self, report: pytest.TestReport, error: BaseException | None) -> None:
+        """Follow the test's phases. The last report has the verdicts as they stand in the end."""
+        failures = failures_raised(error)
         if report.when == "call" and report.passed:
-            self._refuse_other_snapshots(report)
+            failures = _failed(report, self._other_snapshots())
         self._passing = self._passing and report.passed
         if report.failed and self._waiting:
             report.sections.append(("gqt", "no snapshot was written: the test fails"))
-        if report.when != "teardown":
-            return
-        self._drop_stale_pending(keep=self._differing if report.passed else set())
-        written = self._write(report) if self._passing else []
-        report.__dict__["gqt_plans"] = {
-            "engines": sorted(self.engines),
-            "compared": list(map(str, self._compared)),
-            "written": list(map(str, written)),
-        }
+        if report.when == "teardown" and self._compares:
+            self._drop_stale_pending(keep_differing=report.passed)
+            failures = _failed(report, self._write()) if self._passing else failures
+        if report.when == "teardown" or report.failed:
+            checks = [
+                check_of(verdict, self.observed[path].engine, path)
+                for path, verdict in self._verdicts.items()
+            ]
+            outcome = attach_outcome(report, self._item.path, checks, failures)
+            outcome["engines"] = sorted(self.engines)
 
-    def _refuse_other_snapshots(self, report: pytest.TestReport) -> None:
+    def _other_snapshots(self) -> list[Failure]:
         """syrupy's own `snapshot` would keep the `repr` of a capture, which never changes."""
         fixture = getattr(self._item, "funcargs", {}).get("snapshot")
         results = getattr(fixture, "executions", {}).values()
-        if any(MARK in str(result.asserted_data) for result in results):
-            at = Location(self._item.path, (self._item.location[1] or 0) + 1)
-            lines = ["compare them with `plans.snapshot`"]
-            _fail(report, Failure(at, "syrupy's `snapshot` does not see into plans", lines))
+        if not any(MARK in str(result.asserted_data) for result in results):
+            return []
+        at = Location(self._item.path, (self._item.location[1] or 0) + 1)
+        advice = ["compare them with `plans.snapshot`"]
+        return [Failure(at, "syrupy's `snapshot` does not see into plans", advice=advice)]
 
-    def _write(self, report: pytest.TestReport) -> list[Path]:
-        written = []
+    def _write(self) -> list[Failure]:
         try:
             for path, data in self._waiting.items():
                 write_atomically(path, data)
-                written.append(path)
+                self._verdicts[path] = replace(self._verdicts[path], written=True)
         except GqtError as error:
-            _fail(report, error)
-        return written
+            return failures_of(error)
+        return []
 
-    def _drop_stale_pending(self, keep: set[Path]) -> None:
+    def _drop_stale_pending(self, *, keep_differing: bool) -> None:
         folder, name = folder_of(self._item.path), owner(self._item)
         pending = pending_path(self._project, folder)
         for path in (folder / one.name for one in (pending.glob("*.json") if pending else ())):
             its_owner, engine = owner_and_engine(path)
-            if its_owner == name and engine in self.engines and path not in keep:
+            kept = keep_differing and path in self._verdicts and self._verdicts[path].failures
+            if its_owner == name and engine in self.engines and not kept:
                 drop_pending(self._project, path)
 
 
-def _fail(report: pytest.TestReport, why: object) -> None:
-    report.outcome, report.longrepr = "failed", str(why)
+def _failed(report: pytest.TestReport, failures: list[Failure]) -> list[Failure]:
+    if failures:
+        report.outcome, report.longrepr = "failed", "\n\n".join(map(str, failures))
+    return failures

@@ -10,8 +10,8 @@ from sqlalchemy.exc import UnboundExecutionError
 from sqlalchemy.orm import Query, Session, scoped_session
 
 from gqt import GqtError
-from gqt.engine import Borrowing
 from gqt_runner.capture.links import See, sql
+from gqt_runner.execution import LoadedEngine
 
 _SYNC_HALVES = ("sync_session", "sync_connection", "sync_engine")
 
@@ -21,7 +21,7 @@ class _Seen(Exception):
 
 
 class SQLAlchemyLink:
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: object) -> None:
         target = target() if isinstance(target, scoped_session) else target
         target = next(filter(None, (getattr(target, name, None) for name in _SYNC_HALVES)), target)
         if not isinstance(target, Engine | Connection | Session):
@@ -37,7 +37,7 @@ class SQLAlchemyLink:
         self.drivers = [dialect.driver, module.partition(".")[0]]
 
     @contextmanager
-    def watch(self, engine: Borrowing, see: See) -> Iterator[None]:
+    def watch(self, engine: LoadedEngine, see: See) -> Iterator[None]:
         only = self._bind if isinstance(self._bind, Connection) else None
 
         def one(cursor: Any, statement: str, params: Any, context: Any) -> None:

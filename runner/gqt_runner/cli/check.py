@@ -11,7 +11,7 @@ from gqt.engine import Linting
 from gqt.errors import ErrorList, printable
 from gqt.snapshot import parse_snapshot
 from gqt.text import read_text
-from gqt_runner.execution import Runner, check_claim_engines, make_engine
+from gqt_runner.execution import Runner, check_claim_engines, load_engine
 from gqt_runner.project import Fixtures, case_files, cases_in, check_engine
 
 
@@ -76,23 +76,23 @@ class _Checker:
         check_engine(name, options.place("engine"))
         try:
             settings = {**project.config.settings.get(name, {}), **options.settings_for(name)}
-            engine = make_engine(name, settings)
+            loaded = load_engine(name, settings)
         except GqtError as error:
             error.at = error.at or options.place("settings")
             raise
-        if isinstance(engine, Linting):
+        if linting := loaded.can.get(Linting):
             for step in case.steps:
                 if (
                     step.kind in ("query", "mutate")
                     and not step.saved
                     and "error" not in step.expects
                 ):
-                    self._lint(engine, step.body, "query" if step.kind == "query" else "mutate")
+                    self._lint(linting, step.body, "query" if step.kind == "query" else "mutate")
         folder = project.suite(case.path.parent).fixtures
-        fixture = self._fixtures.of(case, folder, name, engine.language, name)
-        if isinstance(engine, Linting):
+        fixture = self._fixtures.of(case, folder, name, loaded.engine.language, name)
+        if linting:
             for source in fixture.schema:
-                self._lint(engine, source, "schema")
+                self._lint(linting, source, "schema")
         for seed in fixture.seeds:
             if isinstance(seed, SeedLines):
                 list(seed)

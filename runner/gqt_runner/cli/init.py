@@ -4,11 +4,11 @@ from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from gqt import GqtError, Location
+from gqt.engine import Indexing
 from gqt_runner.cli.workflow import github_files, install_advice
-from gqt_runner.execution import Runner, make_engine, read_case
+from gqt_runner.execution import Runner, load_engine, read_case
 from gqt_runner.project import check_engine, write_atomically
 from gqt_runner.snapshots import Policy, Update, decide
 
@@ -45,12 +45,13 @@ def init_project(root: Path, engine: str) -> None:
 
 def _starter_files(name: str) -> dict[str, str]:
     try:
-        engine: Any = make_engine(name, {})
+        loaded = load_engine(name, {})
     except GqtError as error:
         cause = f"`gqt init` cannot start a project on {name}: {error.cause}"
         raise GqtError(cause, hint=error.hint) from None
+    engine = loaded.engine
     graph = engine.language == "gq"
-    index = getattr(engine, "index_statement", None)
+    index = loaded.can.get(Indexing)
     values = {
         "engine": name,
         "table": "Order" if graph else "orders",
@@ -72,6 +73,6 @@ def _starter_files(name: str) -> dict[str, str]:
         "fixtures/first/generate.yaml": starter("generate.yaml.txt"),
     }
     if index and not graph:
-        statement = index("orders_customer", "orders", "customer_id")
+        statement = index.index_statement("orders_customer", "orders", "customer_id")
         contents["fixtures/first/setup.sql"] = f"{statement};\n"
     return contents

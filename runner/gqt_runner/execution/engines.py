@@ -6,48 +6,49 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 from gqt import Engine, EngineUnavailable
 from gqt.engine import Stopping
+from gqt_runner.execution.capabilities import CheckedCapabilities
 from gqt_runner.project import engine_entry_point
 
 
-def make_engine(name: str, settings: Mapping[str, Any]) -> Engine:
+@dataclass(frozen=True, slots=True)
+class LoadedEngine:
+    name: str
+    engine: Engine
+    can: CheckedCapabilities
+    version: str = ""
+    """Empty until it is started."""
+    identity: str = ""
+    """All that a fixture built by this engine depends on, besides its content."""
+
+
+def load_engine(name: str, settings: Mapping[str, object]) -> LoadedEngine:
     """A new instance, not started."""
     try:
         engine: Engine = engine_entry_point(name).load()(settings)
     except ImportError as error:
+        cause = f"the {name} engine cannot be imported: {error}"
         hint = f"install the package that provides `{error.name}`"
-        raise EngineUnavailable(
-            f"the {name} engine cannot be imported: {error}", None, hint
-        ) from None
-    return engine
-
-
-@dataclass(frozen=True, slots=True)
-class Started:
-    name: str
-    engine: Engine
-    version: str
-    identity: str
-    """All that a fixture built by this engine depends on, besides its content."""
+        raise EngineUnavailable(cause, hint=hint) from None
+    return LoadedEngine(name, engine, CheckedCapabilities(engine, name))
 
 
 class Engines:
     def __init__(self) -> None:
-        self._started: dict[str, Started | EngineUnavailable] = {}
+        self._started: dict[str, LoadedEngine | EngineUnavailable] = {}
 
-    def start(self, name: str, settings: Mapping[str, Any]) -> Started:
+    def start(self, name: str, settings: Mapping[str, object]) -> LoadedEngine:
         key = name + json.dumps(settings, sort_keys=True, default=str)
         if key not in self._started:
             try:
-                engine = make_engine(name, settings)
-                version = engine.version()
-                identity = "\n".join([key, version, _code_stamp(type(engine).__module__)])
-                self._started[key] = Started(name, engine, version, identity)
+                loaded = load_engine(name, settings)
+                version, code = loaded.engine.version(), _code_stamp(type(loaded.engine).__module__)
+                identity = "\n".join([key, version, code])
+                self._started[key] = replace(loaded, version=version, identity=identity)
             except EngineUnavailable as error:
                 self._started[key] = error
         started = self._started[key]
@@ -60,8 +61,8 @@ class Engines:
         with ExitStack() as stops:
             while self._started:
                 _, started = self._started.popitem()
-                if isinstance(started, Started) and isinstance(started.engine, Stopping):
-                    stops.callback(started.engine.stop)
+                if isinstance(started, LoadedEngine) and (stopping := started.can.get(Stopping)):
+                    stops.callback(stopping.stop)
 
 
 @cache

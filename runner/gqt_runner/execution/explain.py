@@ -9,7 +9,7 @@ from typing import Literal
 
 from gqt import GqtError, Location, Statement, StatementError
 from gqt.case import Case, StepRun
-from gqt.claims import Evidence, true_claims
+from gqt.claims import Evidence, evidence_of, true_claims
 from gqt.engine import Saving
 from gqt.errors import printable, suggest
 from gqt.plan import render, render_memo
@@ -125,7 +125,7 @@ def _heading(run: OpenCase, step_run: StepRun) -> str:
 def _explanation(run: OpenCase, step_run: StepRun, request: Request) -> Iterator[str]:
     statement = run.statement(step_run)
     statement = replace(statement, explain=True, execute=statement.writes or statement.measure)
-    evidence = run.evidence(statement, run.perform(step_run, statement))
+    evidence = evidence_of(run.observe(step_run, statement, run.perform(step_run, statement)))
     if request.only:
         yield from _part(evidence, request.only, step_run)
         return
@@ -166,5 +166,5 @@ def _tree_and_claims(evidence: Evidence, with_memo: bool) -> Iterator[str]:
 
 
 def _save(run: OpenCase, statement: Statement, path: Path) -> None:
-    text = run.capable(Saving, "save plans").save_plan(statement)
+    text = run.can.need(Saving, "save plans").save_plan(statement)
     write_atomically(path.absolute(), text.encode())

@@ -1,10 +1,9 @@
-"""Judging each step of a case, and gathering the entries of its snapshot."""
+"""Judging each step of a case, and gathering what was observed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
-from gqt import GqtError, Location, Result, Statement, StatementError, Unsupported
+from gqt import GqtError, Result, Statement, StatementError, Unsupported
 from gqt.case import (
     Case,
     StepRun,
@@ -14,44 +13,20 @@ from gqt.case import (
     shape_differences,
     shape_lines,
 )
-from gqt.claims import Refuted, not_held_lines, not_held_title
-from gqt.errors import ErrorList, printable, shorten, suggest
-from gqt.plan import short_plan
-from gqt.snapshot import Entry, query_text
+from gqt.claims import claim_failure
+from gqt.errors import shorten, suggest
+from gqt.failure import Failure, failures_of
+from gqt.observation import Observation
 from gqt.text import deep_nesting
 from gqt_runner.execution.deadline import TimedOut
 from gqt_runner.execution.runner import OpenCase
 
-Cause = Literal["claim", "rows", "snapshot", "error"]
-
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    at: Location | None
-    title: str
-    lines: list[str] = field(default_factory=list)
-    cause: Cause = "error"
-    """`claim` only for a claim that the plan refutes, which is what `xfail` expects."""
-
-    def __str__(self) -> str:
-        head = f"{self.at}: {self.title}" if self.at else self.title
-        return printable("\n".join([head, *(f"  {line}".rstrip() for line in self.lines)]))
-
-
-def failures_of(error: GqtError, at: Location | None = None) -> list[Failure]:
-    failures = []
-    for one in error.errors if isinstance(error, ErrorList) else [error]:
-        title, *rest = shorten(one.cause, 5000).split("\n")
-        failures.append(Failure(one.at or at, title, [*rest, *filter(None, one.hint.split("\n"))]))
-    return failures
-
 
 @dataclass(slots=True)
-class Judged:
+class JudgedCase:
     failures: list[Failure] = field(default_factory=list)
-    entries: dict[str, Entry] = field(default_factory=dict)
-    places: dict[str, Location] = field(default_factory=dict)
-    """Where each entry's step is."""
+    observations: dict[str, Observation] = field(default_factory=dict)
+    """By the key of its entry, each step that a snapshot would keep, whether or not it holds."""
 
 
 def check_claim_engines(case: Case, engines: tuple[str, ...]) -> None:
@@ -62,9 +37,9 @@ def check_claim_engines(case: Case, engines: tuple[str, ...]) -> None:
             raise GqtError(cause, claim.at, suggest(claim.engine, engines))
 
 
-def judge_case(run: OpenCase) -> Judged:
+def judge_case(run: OpenCase) -> JudgedCase:
     """Raises `Unsupported` only if nothing has failed so far: a skip must not hide a failure."""
-    judged = Judged()
+    judged = JudgedCase()
     with deep_nesting():
         for step_run in run.case.step_runs():
             try:
@@ -78,15 +53,15 @@ def judge_case(run: OpenCase) -> Judged:
                 failures = failures_of(error, step_run.step.at)
                 ends = step_run.step.kind != "query" or isinstance(error, TimedOut)
             if step_run.loop:
-                for failure in failures:
-                    failure.lines.insert(0, f"with    ${step_run.loop[0]} = {step_run.loop[1]}")
+                value = f"with    ${step_run.loop[0]} = {step_run.loop[1]}"
+                failures = [replace(one, lines=[value, *one.lines]) for one in failures]
             judged.failures += failures
             if ends:
                 break
     return judged
 
 
-def _judge_step_run(run: OpenCase, step_run: StepRun, judged: Judged) -> list[Failure]:
+def _judge_step_run(run: OpenCase, step_run: StepRun, judged: JudgedCase) -> list[Failure]:
     step, engine = step_run.step, run.started.name
     expected = step.expects.get("error")
     statement = Statement(step.body.text)
@@ -101,23 +76,21 @@ def _judge_step_run(run: OpenCase, step_run: StepRun, judged: Judged) -> list[Fa
         if expected.argument not in error.cause:
             lines = [f"expected {expected.argument}", f"found    {shorten(error.cause, 2000)}"]
             return [Failure(expected.at, f"another error on {engine}", lines)]
-        # The engine's own wording changes between versions, so the case's part of it is kept.
-        _keep(
-            judged,
-            step_run,
-            statement,
-            {"error": expected.argument} if step.kind == "query" else {},
-        )
+        if step.kind == "query":
+            # The engine's own wording changes between versions, so the case's part of it is kept.
+            seen = judged.observations[step_run.key] = run.observe(step_run, statement, Result())
+            seen.error = expected.argument
         return []
     if expected:
         lines = [f"expected {expected.argument}", "but the statement succeeded"]
         return [Failure(expected.at, f"no error on {engine}", lines)]
-    failures = [
-        *claim_failures(run, step_run, statement, result),
-        *_result_failures(run, step_run, result),
-    ]
-    if not failures:
-        _keep(judged, step_run, statement, kept_of(run, step_run, statement, result))
+    seen = run.observe(step_run, statement, result)
+    claimed = (claim_failure(claim, seen, engine) for claim in run.claims(step_run))
+    failures = [*filter(None, claimed), *_result_failures(run, step_run, result)]
+    if not failures and (snapshot := step.expects.get("snapshot")):
+        seen.rows = result_rows(result, ordered=snapshot.argument == "ordered")
+    if seen.plan or seen.rows is not None:
+        judged.observations[step_run.key] = seen
     return failures
 
 
@@ -127,21 +100,6 @@ def _unbound_hint(run: OpenCase, statement: Statement) -> str:
     if run.started.engine.language == "sql" and not any(name in statement.text for name in names):
         return f"write a parameter as `{names[0]}`" if names else ""
     return ""
-
-
-def claim_failures(
-    run: OpenCase, step_run: StepRun, statement: Statement, result: Result
-) -> Iterator[Failure]:
-    engine, claims = run.started.name, run.claims(step_run)
-    evidence = run.evidence(statement, result) if claims else None
-    for claim in claims:
-        if evidence is None:
-            lines = [f"claim   {claim.text}", "but     this statement has no plan"]
-            yield Failure(claim.at, f"cannot judge claim on {engine}", lines)
-        elif not_held := claim.judge(evidence):
-            lines = not_held_lines(claim, not_held, evidence.plan)
-            cause: Cause = "claim" if type(not_held) is Refuted else "error"
-            yield Failure(claim.at, f"{not_held_title(not_held)} on {engine}", lines, cause)
 
 
 def _result_failures(run: OpenCase, step_run: StepRun, result: Result) -> Iterator[Failure]:
@@ -163,33 +121,9 @@ def _result_failures(run: OpenCase, step_run: StepRun, result: Result) -> Iterat
         else:
             if lines:
                 hint = "if these rows are right, `gqt update --rows` writes them into the case"
-                lines += [] if step_run.loop else [hint]
-                yield Failure(rows.at, f"wrong rows on {engine}", lines, "rows")
+                advice = [] if step_run.loop else [hint]
+                yield Failure(rows.at, f"wrong rows on {engine}", lines, "rows", advice=advice)
     if (affected := expects.get("affected")) and affected_counts(affected) != result.affected:
         found = " ".join(f"{name}={count}" for name, count in (result.affected or {}).items())
         lines = [f"expected {affected.argument}", f"found    {found or 'no count'}"]
         yield Failure(affected.at, f"wrong count on {engine}", lines)
-
-
-def kept_of(run: OpenCase, step_run: StepRun, statement: Statement, result: Result) -> Entry:
-    kept: Entry = {}
-    if result.plan and result.plan.opaque:
-        kept["document"] = run.rules.kept(result.plan.document)
-    elif result.plan and statement.explain:
-        wanted = run.case.options.estimates
-        kept |= short_plan(
-            result.plan, estimates=result.plan.estimates if wanted is None else wanted
-        )
-    if snapshot := step_run.step.expects.get("snapshot"):
-        kept["rows"] = result_rows(result, ordered=snapshot.argument == "ordered")
-    return kept
-
-
-def _keep(judged: Judged, step_run: StepRun, statement: Statement, kept: Entry) -> None:
-    if not kept:
-        return
-    step = step_run.step
-    entry: Entry = {"query": f"saved: {step.saved}" if step.saved else query_text(step.body.text)}
-    if statement.params:
-        entry["params"] = dict(sorted(statement.params.items()))
-    judged.entries[step_run.key], judged.places[step_run.key] = entry | kept, step.at

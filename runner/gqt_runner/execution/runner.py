@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from gqt import (
     Fixture,
@@ -19,19 +19,32 @@ from gqt import (
     Workspace,
 )
 from gqt.case import MOST_TIMEOUT_MS, Case, StepRun, parse_case
-from gqt.claims import Claim, Evidence
-from gqt.engine import Catalog, Cataloging, Loading, Restarting, Saving
+from gqt.claims import Claim
+from gqt.engine import (
+    Building,
+    Cancelling,
+    Catalog,
+    Cataloging,
+    Loading,
+    Restarting,
+    Saving,
+    Timing,
+    Versioning,
+)
 from gqt.errors import listing
+from gqt.observation import Observation
 from gqt.text import read_text
 from gqt_runner.execution.cache import Cache
+from gqt_runner.execution.capabilities import CheckedCapabilities
 from gqt_runner.execution.deadline import Deadline, TimedOut, Watchdog
-from gqt_runner.execution.engines import Engines, Started
+from gqt_runner.execution.engines import Engines, LoadedEngine
 from gqt_runner.project import Fixtures, Project, check_engine, project_root
 
 if TYPE_CHECKING:
     from gqt.corpus import AppliedRules
 
 T = TypeVar("T")
+Into = TypeVar("Into", Path, Workspace)
 
 
 def read_case(path: Path) -> Case:
@@ -43,8 +56,10 @@ class OpenCase:
     """One case, open on one engine."""
 
     case: Case
-    started: Started
+    started: LoadedEngine
     session: Session
+    can: CheckedCapabilities
+    """What the session can do."""
     deadline: Deadline
     _catalog: list[Catalog] = field(default_factory=list)
     """The tables as the last statement was planned on them, once fetched."""
@@ -80,16 +95,16 @@ class OpenCase:
     def perform(self, step_run: StepRun, statement: Statement) -> Result:
         step = step_run.step
         self._catalog.clear()
-        if statement.writes and statement.explain and isinstance(self.session, Cataloging):
+        if statement.writes and statement.explain and self.can.has(Cataloging):
             self._tables()
         if step.kind == "restart":
-            self.capable(Restarting, "restart").restart()
+            self.can.need(Restarting, "restart").restart()
         elif step.kind == "load":
-            loading = self.capable(Loading, "load generated rows")
+            loading = self.can.need(Loading, "load generated rows")
             self.deadline.within(lambda: loading.load(step.batches, step.mode))
         else:
             run = (
-                self.capable(Saving, "run saved plans").run_saved
+                self.can.need(Saving, "run saved plans").run_saved
                 if step.saved
                 else self.session.run
             )
@@ -107,25 +122,27 @@ class OpenCase:
 
         return self.case.rules or AppliedRules()
 
-    def capable(self, capability: Callable[..., T], what: str) -> T:
-        """The session, if it has the capability."""
-        protocol: Any = capability
-        if not isinstance(self.session, protocol):
-            raise GqtError(f"the {self.started.name} engine cannot {what}")
-        session: Any = self.session
-        return session  # type: ignore[no-any-return]
-
-    def evidence(self, statement: Statement, result: Result) -> Evidence | None:
-        if result.plan is None:
-            return None
-        # A protocol's isinstance check is slow enough to show in a suite of passing queries.
-        if not hasattr(self.session, "catalog"):
-            return Evidence(result.plan, statement.text)
-        return Evidence(result.plan, statement.text, self._tables)
+    def observe(self, step_run: StepRun, statement: Statement, result: Result) -> Observation:
+        step = step_run.step
+        # Less the blanks that editors trim.
+        lines = [line.rstrip(" \t") for line in step.body.text.strip().split("\n")]
+        plan, estimates = result.plan, self.case.options.estimates
+        if plan and not (statement.explain or plan.opaque):
+            plan = None
+        elif plan and estimates is not None:
+            plan = replace(plan, estimates=estimates)
+        return Observation(
+            [f"saved: {step.saved}"] if step.saved else lines,
+            plan,
+            step.at,
+            statement.params,
+            catalog=self._tables if self.can.has(Cataloging) else None,
+            sent=statement.text,
+        )
 
     def _tables(self) -> Catalog:
         if not self._catalog:
-            self._catalog.append(self.capable(Cataloging, "list its tables").catalog())
+            self._catalog.append(self.can.need(Cataloging, "list its tables").catalog())
         return self._catalog[0]
 
 
@@ -161,9 +178,8 @@ class Runner:
         )
         with ExitStack() as cleanup:
             with _placed_at((case.fixture or case.schema or case.options).at):
-                builder: Any = started.engine
                 built = None
-                if hasattr(builder, "build"):
+                if builder := started.can.get(Building):
                     build = partial(self._prepare, builder.build, project, fixture)
                     built = cache.built(fixture.key, build)
                 scratch = cache.scratch() if case.writes else None
@@ -175,16 +191,17 @@ class Runner:
                 else:
                     session = self._prepare(started.engine.open, project, fixture, workspace)
             cleanup.callback(session.close)
-            if engine_version := getattr(session, "engine_version", None):
-                started = replace(started, version=engine_version())
-            limited = getattr(session, "limits_time", False)
-            usual = MOST_TIMEOUT_MS if limited else project.config.timeout_ms
-            budget = case.options.timeout_ms or usual
-            deadline = Deadline(self._watchdog, budget, getattr(session, "cancel", None))
-            yield OpenCase(case, started, session, deadline)
+            can = CheckedCapabilities(session, engine)
+            if versioning := can.get(Versioning):
+                started = replace(started, version=versioning.engine_version())
+            usual = MOST_TIMEOUT_MS if can.has(Timing) else project.config.timeout_ms
+            cancelling = can.get(Cancelling)
+            cancel = cancelling.cancel if cancelling else None
+            deadline = Deadline(self._watchdog, case.options.timeout_ms or usual, cancel)
+            yield OpenCase(case, started, session, can, deadline)
 
     def _prepare(
-        self, load: Callable[[Fixture, Any], T], project: Project, fixture: Fixture, into: Any
+        self, load: Callable[[Fixture, Into], T], project: Project, fixture: Fixture, into: Into
     ) -> T:
         """Load a fixture within the time for that. One that ran out of it is not tried again."""
         ms = project.config.build_timeout_ms
@@ -198,7 +215,7 @@ class Runner:
         hint += "if it needs longer, raise `build_timeout_ms` in [tool.gqt]"
         raise TimedOut(f"timed out: the fixture was not built within {ms} ms", hint=hint)
 
-    def _start(self, case: Case, engine: str, project: Project) -> Started:
+    def _start(self, case: Case, engine: str, project: Project) -> LoadedEngine:
         options = case.options
         check_engine(engine, options.place("engine"))
         own, shared = options.settings_for(engine), project.config.settings.get(engine, {})

@@ -11,7 +11,7 @@ import pytest
 from gqt import GqtError
 from gqt.case import case_options
 from gqt.errors import ErrorList
-from gqt_runner.execution import Failure
+from gqt.failure import Failure
 from gqt_runner.markdown.citations import Repository
 from gqt_runner.markdown.outputs import Examples
 from gqt_runner.markdown.page import FencedBlock, Output, Page, read_page
@@ -31,7 +31,7 @@ class PageFile(pytest.File):
 
     def collect(self) -> Iterator[pytest.Item]:
         for name, decide in self._checks():
-            yield PageItem.from_parent(self, name=name, decide=decide)
+            yield PageItem.from_parent(self, name=name, engine="docs", decide=decide)
 
     def _checks(self) -> Iterator[tuple[str, Callable[[], Verdict]]]:
         try:
@@ -114,6 +114,3 @@ class PageItem(VerdictItem):
 
     def decide(self) -> Verdict:
         return self._decide()
-
-    def facts(self, verdict: Verdict) -> dict[str, Any]:
-        return {"engine": "docs"}

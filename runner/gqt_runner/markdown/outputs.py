@@ -8,7 +8,8 @@ from typing import Literal
 from gqt import GqtError, Location
 from gqt.case import Case, parse_case
 from gqt.errors import ErrorList, printable
-from gqt_runner.execution import Failure, Request, Runner, explanations, failures_of, read_case
+from gqt.failure import Failure, failures_of
+from gqt_runner.execution import Request, Runner, explanations, read_case
 from gqt_runner.markdown.page import FAILURES, FencedBlock, Output
 from gqt_runner.project import Project, absolute, check_engine
 from gqt_runner.snapshots import Policy, Verdict, decide
@@ -137,7 +138,4 @@ class Examples:
 
 def _for_a_page(failures: list[Failure]) -> list[Failure]:
     """Without the advice to update rows, which are written into case files only."""
-    return [
-        replace(one, lines=[line for line in one.lines if "`gqt update --rows`" not in line])
-        for one in failures
-    ]
+    return [replace(one, advice=()) if one.cause == "rows" else one for one in failures]

@@ -9,6 +9,7 @@ from gqt_runner.project.discovery import (
     cases_in,
     holds_cases,
     is_foreign,
+    mentions_plans,
 )
 from gqt_runner.project.files import clear_drafts, write_atomically
 from gqt_runner.project.fixtures import Fixtures
@@ -38,6 +39,7 @@ __all__ = [
     "engines_by_driver",
     "holds_cases",
     "is_foreign",
+    "mentions_plans",
     "parse_config",
     "project_root",
     "write_atomically",

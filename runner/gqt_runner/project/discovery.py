@@ -1,7 +1,8 @@
 """Finding case files and corpora without pytest, and listing the cases that they hold."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -74,15 +75,22 @@ def absolute(path: Path) -> Path:
     return path
 
 
-def case_files(paths: Iterable[Path]) -> Iterator[Path]:
-    """The cases and corpora at or under these paths."""
+def mentions_plans(module: str) -> bool:
+    """Whether this Python text may use the `plans` fixture. Only pytest can tell for sure."""
+    return bool(re.search(r"\bplans\.(?:capture|explain|snapshot)\b", module))
+
+
+def case_files(
+    paths: Iterable[Path], wanted: Callable[[Path], bool] = holds_cases
+) -> Iterator[Path]:
+    """The files among these paths, and the wanted ones under those that are folders."""
     for path in map(absolute, paths):
         if not path.is_dir():
             yield path
         for parent, folders, names in os.walk(path):
             folders[:] = sorted(name for name in folders if not is_foreign(Path(parent, name)))
             files = (Path(parent, name) for name in sorted(names))
-            yield from filter(holds_cases, files)
+            yield from filter(wanted, files)
 
 
 def is_foreign(folder: Path) -> bool:

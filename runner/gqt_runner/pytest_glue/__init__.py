@@ -1,17 +1,31 @@
 """Cases as pytest items, and the summary and report of a run."""
 
+from gqt_runner.pytest_glue.closing import close_run
 from gqt_runner.pytest_glue.items import UNREADABLE, CaseFile, VerdictItem
-from gqt_runner.pytest_glue.run_report import write_report
+from gqt_runner.pytest_glue.outcome import attach_outcome, check_of, failures_of_report
+from gqt_runner.pytest_glue.python_tests import (
+    CollectedTests,
+    collected_tests,
+    folder_of,
+    owner,
+    owner_and_engine,
+    stem_of,
+)
 from gqt_runner.pytest_glue.state import State
-from gqt_runner.pytest_glue.summary import SummaryLine, ci_rule, settle_orphan
 
 __all__ = [
     "UNREADABLE",
     "CaseFile",
+    "CollectedTests",
     "State",
-    "SummaryLine",
     "VerdictItem",
-    "ci_rule",
-    "settle_orphan",
-    "write_report",
+    "attach_outcome",
+    "check_of",
+    "close_run",
+    "collected_tests",
+    "failures_of_report",
+    "folder_of",
+    "owner",
+    "owner_and_engine",
+    "stem_of",
 ]

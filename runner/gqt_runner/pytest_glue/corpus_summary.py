@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from gqt import GqtError, Location
 from gqt.changes import CHANGE_KINDS
 from gqt.errors import listing
 from gqt_runner.project import Listing
+from gqt_runner.pytest_glue.outcome import Outcome
 
 _HEADINGS = {
     "failure": "failure changed",
@@ -34,13 +34,13 @@ class CorpusSummary:
         self._cases_in = cases_in
         self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
 
-    def count(self, facts: dict[str, Any]) -> None:
-        tally = self._tallies[facts["path"]]
-        if facts["kind"]:
-            tally.by_kind[facts["kind"]].append(facts["name"])
-        if facts["matched"] is not None:
-            tally.through_rules.add(facts["id"])
-            tally.matched.update(facts["matched"])
+    def count(self, outcome: Outcome) -> None:
+        tally, query = self._tallies[outcome["source"]], outcome["corpus"]
+        if kind := outcome["checks"][0]["kind"]:
+            tally.by_kind[kind].append(query["name"])
+        if query["matched"] is not None:
+            tally.through_rules.add(outcome["case"])
+            tally.matched.update(query["matched"])
 
     def lines(self) -> Iterator[str]:
         for path, tally in sorted(self._tallies.items()):
@@ -57,7 +57,10 @@ class CorpusSummary:
 
     def _idle_rules(self, path: Path, tally: _Tally) -> Iterator[str]:
         """Not a failure: a rule for errors rightly matches nothing while every query has a plan."""
-        corpus: Any = self._cases_in(path)
+        from gqt.corpus import Corpus
+
+        corpus = self._cases_in(path)
+        assert isinstance(corpus, Corpus)
         if all(name in tally.through_rules or corpus.skip_reason(name) for name in corpus.names):
             for name, at in corpus.rules.names.items():
                 if name not in tally.matched:

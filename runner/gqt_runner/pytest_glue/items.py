@@ -10,8 +10,10 @@ import pytest
 from gqt import GqtError, Location
 from gqt.case import Case
 from gqt.errors import printable
-from gqt_runner.execution import failures_of
+from gqt.failure import failures_of
+from gqt_runner.execution import refill
 from gqt_runner.project import MANIFEST, check_engine
+from gqt_runner.pytest_glue.outcome import Outcome, attach_outcome, check_of
 from gqt_runner.pytest_glue.state import State
 from gqt_runner.snapshots import Verdict, decide
 
@@ -48,16 +50,15 @@ class CaseFile(pytest.File):
 class VerdictItem(pytest.Item):
     """An item that ends in a verdict, which the summary counts."""
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, *, engine: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.engine = engine
+        """The name under which the summary counts it."""
+        self.snapshot: Path | None = None
         self.verdict: Verdict | None = None
         self.add_marker("gqt")
 
     def decide(self) -> Verdict:
-        raise NotImplementedError
-
-    def facts(self, verdict: Verdict) -> dict[str, Any]:
-        """For the summary: at least the `engine` under which it is counted."""
         raise NotImplementedError
 
     def runtest(self) -> None:
@@ -72,26 +73,17 @@ class VerdictItem(pytest.Item):
         if verdict.outcome == "xfailed":
             pytest.xfail(printable(verdict.reason))
 
-    def gqt_annotate(self, report: pytest.TestReport) -> None:
-        """Put on the report what the summary needs. xdist carries it to the controller."""
+    def gqt_annotate(self, report: pytest.TestReport, error: BaseException | None) -> None:
         if report.when != "call" and report.passed:
             return
         if isinstance(report.longrepr, tuple):
             report.longrepr = (str(self.path), 1, report.longrepr[2])
         verdict = self.verdict or Verdict("failed")
-        facts: dict[str, Any] = {
-            "folder": str(self.path.parent),
-            "written": verdict.written,
-            "tolerated": verdict.tolerated,
-            "differs": None,
-        }
-        if report.failed:
-            facts["failures"] = [
-                (str(one.at.path), one.at.line, [one.title, *one.lines])
-                for one in verdict.failures
-                if one.at
-            ]
-        report.__dict__["gqt"] = facts | self.facts(verdict)
+        checks = [check_of(verdict, self.engine, self.snapshot)]
+        self.describe(attach_outcome(report, self.path, checks, verdict.failures))
+
+    def describe(self, outcome: Outcome) -> None:
+        """Add what is particular to this kind of item."""
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, CaseFailed):
@@ -103,15 +95,12 @@ class VerdictItem(pytest.Item):
 
 
 class CaseItem(VerdictItem):
-    def __init__(self, *, stem: str, engine: str, state: State, **kwargs: Any) -> None:
+    def __init__(self, *, stem: str, state: State, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.stem = stem
         """The name that the case's snapshots have."""
-        self.engine = engine
         self.state = state
         self._rules: AppliedRules | None = None
-        self._differs: Path | None = None
-        """Its snapshot, if that is why it failed."""
 
     def load(self) -> Case:
         return self.state.cases_in(self.path).case(self.stem)
@@ -120,7 +109,7 @@ class CaseItem(VerdictItem):
         state, folder = self.state, self.path.parent
         project = state.runner.project(folder)
         # A bad config comes first: with it, a corpus was not listed by its ids.
-        snapshot = project.snapshot_path(folder, self.stem, self.engine)
+        snapshot = self.snapshot = project.snapshot_path(folder, self.stem, self.engine)
         case = self.load()
         self._rules = case.rules
         if state.engines is not None and self.engine not in state.engines:
@@ -128,27 +117,17 @@ class CaseItem(VerdictItem):
             return Verdict("skipped", reason=f"--gqt-engines leaves out {self.engine}")
         verdict = decide(state.runner, case, self.engine, snapshot, state.policy)
         if state.update_rows and any(failure.cause == "rows" for failure in verdict.failures):
-            from gqt_runner.execution import refill
-
             refilled = refill(state.runner, case)
             # Another engine's item may have rewritten the file, so it is read again either way.
             verdict = decide(state.runner, self.load(), self.engine, snapshot, state.policy)
             verdict = replace(verdict, written=verdict.written or refilled)
-        if any(failure.cause == "snapshot" for failure in verdict.failures):
-            self._differs = snapshot
         return verdict
 
-    def facts(self, verdict: Verdict) -> dict[str, Any]:
-        differs = self._differs and str(self._differs)
-        facts: dict[str, Any] = {"engine": self.engine, "differs": differs}
-        facts["case"] = (str(self.path), self.stem)
+    def describe(self, outcome: Outcome) -> None:
+        outcome["case"] = self.stem
         if self.path.name == MANIFEST:
             rules = self._rules
-            facts["corpus"] = {
-                "path": str(self.path),
-                "id": self.stem,
+            outcome["corpus"] = {
                 "name": self.stem if rules else self.name,
-                "kind": verdict.kind,
                 "matched": sorted(rules.matched) if rules and rules.finished else None,
             }
-        return facts

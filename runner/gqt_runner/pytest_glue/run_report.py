@@ -1,7 +1,6 @@
 """`pytest --gqt-report`: a run's failures as a page and, on GitHub, annotations and a summary."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,9 @@ import pytest
 from gqt import GqtError, Location
 from gqt.changes import Difference
 from gqt.errors import printable
+from gqt.failure import Failure
 from gqt_runner.project import Project, project_root, write_atomically
+from gqt_runner.pytest_glue.outcome import failures_of_report, outcome_of
 from gqt_runner.pytest_glue.summary import SummaryLine
 from gqt_runner.review import (
     FileTree,
@@ -35,17 +36,17 @@ _ADVICE = (
 
 
 def write_report(
-    session: pytest.Session, failed: Sequence[pytest.TestReport], summary: Sequence[SummaryLine]
+    session: pytest.Session, reports: Sequence[pytest.TestReport], summary: Sequence[SummaryLine]
 ) -> list[SummaryLine]:
     """Gives more lines for the summary, among them GitHub's workflow commands."""
     config = session.config
     tree = FileTree(repository(config.rootpath))
     path = config.invocation_params.dir / config.getoption("gqt_report")
-    items = [item for report in failed for item in _items(tree, config, report)]
-    items += [_failure(None, 0, None, [text]) for text, fails in summary if fails]
+    items = [item for report in reports if report.failed for item in _items(tree, config, report)]
+    items += [_item(tree, Failure(None, text)) for text, fails in summary if fails]
     if session.exitstatus != pytest.ExitCode.OK and not items:
         text = f"pytest ended with status {session.exitstatus:d}: its output says why"
-        items.append(_failure(None, 0, None, [text]))
+        items.append(_item(tree, Failure(None, text)))
     # Under xdist the reports come in any order.
     groups = grouped(sorted(items, key=lambda item: (item.name, item.line)))
     ordered = [item for group in groups for item in group.items]
@@ -62,20 +63,17 @@ def write_report(
 def _items(
     tree: FileTree, config: pytest.Config, report: pytest.TestReport
 ) -> Iterator[ReviewItem]:
-    """The facts on a case's report are those of `CaseItem.gqt_annotate`."""
-    facts = report.__dict__.get("gqt", {})
     source = tree.relative(Path(os.path.normpath(config.rootpath / report.location[0])))
-    if facts.get("differs") and (changes := _changes(tree, source, Path(facts["differs"]))):
-        yield from changes
-    elif facts.get("failures"):
-        for place, line, text in facts["failures"]:
-            yield _failure(tree.relative(Path(place)), line, facts["engine"], text)
-    else:
-        # pytest marks the lines that say what went wrong.
-        text = report.longreprtext
-        cause = re.findall(r"(?m)^E {3}(.*)", text) or text.split("\n")
-        line = (report.location[1] or 0) + 1
-        yield _failure(source, line, None, [f"{report.head_line} failed", *cause])
+    outcome = outcome_of(report)
+    checks = outcome["checks"] if outcome else []
+    differing = [Path(one["snapshot"]) for one in checks if one["differs"] and one["snapshot"]]
+    changes = [item for snapshot in differing for item in _changes(tree, source, snapshot)]
+    engines = (outcome and outcome.get("engines")) or [check["engine"] for check in checks]
+    test = Location(tree.root / source, (report.location[1] or 0) + 1)
+    yield from changes
+    for failure in failures_of_report(report, test):
+        if not (changes and failure.cause == "snapshot"):
+            yield _item(tree, failure, engines[0] if len(engines) == 1 else None)
 
 
 def _changes(tree: FileTree, source: str, snapshot: Path) -> list[ReviewItem]:
@@ -87,8 +85,8 @@ def _changes(tree: FileTree, source: str, snapshot: Path) -> list[ReviewItem]:
     return []
 
 
-def _failure(source: str | None, line: int, engine: str | None, text: list[str]) -> ReviewItem:
-    """The first lines of a failure say what happened, and the rest show where."""
-    lines = [one for one in text if one.strip()]
-    said = tuple(Difference("failed" if n < 3 else "note", one) for n, one in enumerate(lines))
-    return ReviewItem("failed", said, source, engine=engine, line=line)
+def _item(tree: FileTree, failure: Failure, engine: str | None = None) -> ReviewItem:
+    said = [Difference("failed", line) for line in (failure.title, *failure.lines) if line]
+    said += [Difference("note", line) for line in (*failure.background, *failure.advice) if line]
+    source, line = (tree.relative(failure.at.path), failure.at.line) if failure.at else (None, 0)
+    return ReviewItem("failed", tuple(said), source, engine=engine, line=line)

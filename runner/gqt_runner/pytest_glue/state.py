@@ -8,7 +8,6 @@ import pytest
 from gqt import GqtError
 from gqt_runner.execution import Runner
 from gqt_runner.project import Listing, cases_in, check_engine
-from gqt_runner.pytest_glue.summary import Summary
 from gqt_runner.snapshots import Policy, Update
 
 
@@ -17,7 +16,6 @@ class State:
         self._config = config
         self._listings: dict[Path, Listing | GqtError] = {}
         self.runner = Runner()
-        self.summary = Summary(self.runner, self.cases_in, lambda: self.policy)
         self.engines = _selected_engines(config.getoption("gqt_engines"))
         self.update_rows: bool = config.getoption("gqt_update_rows")
 

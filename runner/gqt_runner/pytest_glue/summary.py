@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,101 +10,112 @@ import pytest
 
 from gqt import GqtError
 from gqt.errors import printable
-from gqt_runner.execution import Runner
-from gqt_runner.project import Listing, Project
 from gqt_runner.pytest_glue.corpus_summary import CorpusSummary
-from gqt_runner.snapshots import Orphan, Policy, Update, delete_orphan, find_orphans, in_ci
+from gqt_runner.pytest_glue.outcome import Outcome, outcome_of
+from gqt_runner.pytest_glue.python_tests import CollectedTests, orphans_of_tests
+from gqt_runner.pytest_glue.state import State
+from gqt_runner.snapshots import Orphan, Update, delete_orphan, find_orphans, in_ci
 
 SummaryLine = tuple[str, bool]
 """A line of the summary, and whether it fails the run."""
 
-_ALWAYS = ("checked", "written", "skipped", "orphaned")
-_IF_ANY = ("failed", "xfailed", "tolerated")
+_Counts = defaultdict[str, Counter[str]]
 
 
 class Summary:
-    def __init__(
-        self, runner: Runner, cases_in: Callable[[Path], Listing], policy: Callable[[], Policy]
-    ) -> None:
-        self._runner, self._cases_in, self._policy = runner, cases_in, policy
-        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._folders: set[str] = set()
-        self._failed: set[tuple[str, ...]] = set()
-        self._deleted = 0
-        self._corpora = CorpusSummary(cases_in)
+    def __init__(self, state: State, reports: Sequence[pytest.TestReport]) -> None:
+        self._state, self._reports = state, reports
+        self._of_cases: _Counts = defaultdict(Counter)
+        self._of_tests: _Counts = defaultdict(Counter)
+        self._sources: set[str] = set()
+        self._failed_cases: set[tuple[str, str]] = set()
+        self._tests: dict[str, Outcome] = {}
+        self._rewrote = False
+        self._corpora = CorpusSummary(state.cases_in)
+        for report in reports:
+            if outcome := outcome_of(report):
+                self._count(report, outcome)
 
-    def count(self, report: pytest.TestReport) -> None:
-        facts = report.__dict__["gqt"]
-        xfailed = hasattr(report, "wasxfail")
-        self._folders.add(facts["folder"])
-        if report.failed and "case" in facts:
-            self._failed.add(tuple(facts["case"]))
-        if "corpus" in facts:
-            self._corpora.count(facts["corpus"])
-        self._counts[facts["engine"]].update(
+    def _count(self, report: pytest.TestReport, outcome: Outcome) -> None:
+        self._rewrote |= any(check["written"] for check in outcome["checks"])
+        if "engines" in outcome:
+            if report.when == "teardown":
+                self._tests[report.nodeid] = outcome
+                for check in outcome["checks"]:
+                    self._of_tests[check["engine"]].update(checked=1, written=check["written"])
+            return
+        xfailed, [check] = hasattr(report, "wasxfail"), outcome["checks"]
+        self._sources.add(outcome["source"])
+        if report.failed and "case" in outcome:
+            self._failed_cases.add((outcome["source"], outcome["case"]))
+        if "corpus" in outcome:
+            self._corpora.count(outcome)
+        self._of_cases[check["engine"]].update(
             checked=report.when == "call" and (xfailed or not report.skipped),
             skipped=report.skipped and not xfailed,
             failed=report.failed,
             xfailed=xfailed,
-            written=facts["written"],
-            tolerated=facts["tolerated"],
+            written=check["written"],
+            tolerated=check["tolerated"],
         )
 
-    def close(self, paths: list[Path]) -> list[SummaryLine]:
+    def close(self, paths: list[Path], collected: CollectedTests) -> list[SummaryLine]:
         """`paths` are those that the run was given."""
         lines: list[SummaryLine] = [(text, False) for text in self._corpora.lines()]
-        # A bad config or UPDATE_SNAPSHOTS has failed each case already.
+        # A bad config or UPDATE_SNAPSHOTS has failed each case and comparison already.
         with suppress(GqtError):
-            if self._policy().snapshots:
-                lines += self._orphans(paths)
-        for engine, counts in sorted(self._counts.items()):
-            names = [*_ALWAYS, *(name for name in _IF_ANY if counts[name])]
-            lines.append((f"{engine}: " + ", ".join(f"{counts[n]:d} {n}" for n in names), False))
-        total = sum(self._counts.values(), Counter())
+            if self._state.policy.snapshots:
+                for orphan in list(self._orphans_of_cases(paths)):
+                    lines.append(self._delete_or_report(orphan, self._of_cases))
+                for orphan in list(orphans_of_tests(collected, self._passed(), self._tests)):
+                    lines.append(self._delete_or_report(orphan, self._of_tests))
+        lines += _counted(self._of_cases, "", "checked", "written", "skipped", "orphaned")
+        lines += _counted(
+            self._of_tests, ", snapshots of Python tests", "checked", "written", "orphaned"
+        )
+        total = sum(self._of_cases.values(), Counter())
         if total["skipped"] and not total["checked"]:
             lines.append(("every case was skipped, so nothing was checked (-rs says why)", True))
-        lines += ci_rule(rewrote=bool(total["written"] or self._deleted))
+        if self._rewrote and in_ci():
+            lines.append(("CI is set and snapshots were rewritten: update them locally", True))
         return [(printable(text), fails) for text, fails in lines]
 
-    def _snapshot_folders(self, paths: list[Path]) -> dict[Path, Project]:
-        """Those of the cases that ran, and of the given paths, whose cases may all be gone."""
-        folders = {Path(folder) for folder in self._folders}
+    def _passed(self) -> set[str]:
+        called = {report.nodeid for report in self._reports if report.when == "call"}
+        ended = {report.nodeid for report in self._reports if report.when == "teardown"}
+        return called & ended - {report.nodeid for report in self._reports if not report.passed}
+
+    def _orphans_of_cases(self, paths: list[Path]) -> Iterator[Orphan]:
+        """Beside the cases that ran, and under the given paths, whose cases may all be gone."""
+        folders = set(map(Path, {os.path.dirname(source) for source in self._sources}))
         for path in (Path(os.path.normpath(path)) for path in paths):
             folders |= {path, path / "cases"} if path.is_dir() else {path.parent}
-        found = {}
+        projects = {}
         for folder in sorted(folders):
             with suppress(GqtError):
-                project = self._runner.project(folder)
-                found[project.suite(folder).snapshots] = project
-        return found
+                project = self._state.runner.project(folder)
+                projects[project.suite(folder).snapshots] = project
+        for snapshots, project in projects.items():
+            yield from find_orphans(project, snapshots, self._state.cases_in)
 
-    def _orphans(self, paths: list[Path]) -> Iterator[SummaryLine]:
-        for snapshots, project in self._snapshot_folders(paths).items():
-            for orphan in list(find_orphans(project, snapshots, self._cases_in)):
-                self._counts[orphan.engine]["orphaned"] += 1
-                text, stays = self._settle(orphan, snapshots)
-                self._deleted += not stays
-                yield text, stays
-
-    def _settle(self, orphan: Orphan, snapshots: Path) -> SummaryLine:
+    def _delete_or_report(self, orphan: Orphan, counts: _Counts) -> SummaryLine:
+        """It is deleted if this run updates, and fails the run if it stays."""
+        counts[orphan.engine]["orphaned"] += 1
         # The edit that orphaned it may be the very mistake.
         stem = orphan.path.name.removesuffix(f".{orphan.engine}.json")
-        if any((str(file), stem) in self._failed for file in orphan.files):
+        if any((str(file), stem) in self._failed_cases for file in orphan.files):
             return f"{orphan}; kept, since its case fails", True
-        return settle_orphan(orphan, snapshots, self._policy().update)
+        if self._state.policy.update is not Update.ALL:
+            return f"{orphan}; UPDATE_SNAPSHOTS=1 deletes it", True
+        try:
+            delete_orphan(orphan)
+        except OSError as error:
+            return f"cannot delete the {orphan} ({error.strerror})", True
+        self._rewrote = True
+        return f"deleted the {orphan}", False
 
 
-def settle_orphan(orphan: Orphan, snapshots: Path, update: Update) -> SummaryLine:
-    """Delete it if this run updates. It fails the run if it stays."""
-    if update is not Update.ALL:
-        return f"{orphan}; UPDATE_SNAPSHOTS=1 deletes it", True
-    try:
-        delete_orphan(orphan, snapshots)
-    except OSError as error:
-        return f"cannot delete the {orphan} ({error.strerror})", True
-    return f"deleted the {orphan}", False
-
-
-def ci_rule(*, rewrote: bool) -> list[SummaryLine]:
-    line = "CI is set and snapshots were rewritten: update them locally"
-    return [(line, True)] if rewrote and in_ci() else []
+def _counted(by_engine: _Counts, of_what: str, *always: str) -> Iterator[SummaryLine]:
+    for engine, counts in sorted(by_engine.items()):
+        names = [*always, *(name for name in ("failed", "xfailed", "tolerated") if counts[name])]
+        yield f"{engine}{of_what}: " + ", ".join(f"{counts[n]:d} {n}" for n in names), False

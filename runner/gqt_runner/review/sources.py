@@ -16,7 +16,7 @@ from gqt.changes import Change, Edit, case_edits, compare
 from gqt.corpus import corpus_edits
 from gqt.snapshot import Entry
 from gqt_runner import PLANS_FOLDER
-from gqt_runner.project import MANIFEST, Project
+from gqt_runner.project import MANIFEST, Project, mentions_plans
 from gqt_runner.review.corpora import read_corpus, read_sections
 from gqt_runner.review.git import ListedTree
 from gqt_runner.review.trees import FileTree, folders_above
@@ -176,7 +176,7 @@ class PythonTestSources(SourceKind):
 
     def has_plans(self, tree: FileTree, source: str) -> bool:
         with suppress(GqtError):
-            if re.search(r"\bplans\.(?:capture|explain|snapshot)\b", tree.text(source)):
+            if mentions_plans(tree.text(source)):
                 return True
         return bool(self.snapshots(tree, source))
 

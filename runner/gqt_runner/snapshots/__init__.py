@@ -1,16 +1,20 @@
 """From what was observed to a verdict: stored and pending snapshots, and orphans."""
 
+from gqt_runner.snapshots.cases import decide
 from gqt_runner.snapshots.orphans import Orphan, delete_orphan, find_orphans, is_ours
 from gqt_runner.snapshots.pending import SOURCE_SUFFIX, drop_pending, pending_path, source_digest
-from gqt_runner.snapshots.store import Update, in_ci, settle
-from gqt_runner.snapshots.verdict import Policy, Verdict, decide
+from gqt_runner.snapshots.policy import Policy, Update, in_ci
+from gqt_runner.snapshots.store import Observed, compare_with_stored
+from gqt_runner.snapshots.verdict import Verdict
 
 __all__ = [
     "SOURCE_SUFFIX",
+    "Observed",
     "Orphan",
     "Policy",
     "Update",
     "Verdict",
+    "compare_with_stored",
     "decide",
     "delete_orphan",
     "drop_pending",
@@ -18,6 +22,5 @@ __all__ = [
     "in_ci",
     "is_ours",
     "pending_path",
-    "settle",
     "source_digest",
 ]

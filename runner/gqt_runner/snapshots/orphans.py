@@ -15,6 +15,8 @@ from gqt_runner.project import MANIFEST, Listing, Project, check_engine, clear_d
 @dataclass(frozen=True, slots=True)
 class Orphan:
     path: Path
+    top: Path
+    """The folder that stays, even if deleting it leaves that empty."""
     engine: str
     why: str
     files: Sequence[Path] = ()
@@ -44,7 +46,7 @@ def find_orphans(
                 # A case that cannot be read fails by itself, and may well want its snapshot.
                 continue
             if why and is_ours(Path(parent, name), engine):
-                yield Orphan(Path(parent, name), engine, why, [*cases, *corpora])
+                yield Orphan(Path(parent, name), snapshots, engine, why, [*cases, *corpora])
 
 
 def _why_unused(
@@ -80,11 +82,11 @@ def is_ours(path: Path, engine: str) -> bool:
         return False
 
 
-def delete_orphan(orphan: Orphan, snapshots: Path) -> None:
-    """Delete it, and the folders under `snapshots` that this leaves empty."""
+def delete_orphan(orphan: Orphan) -> None:
+    """Delete it, and the folders that this leaves empty."""
     orphan.path.unlink(missing_ok=True)
     with suppress(OSError):
         for folder in orphan.path.parents:
-            if folder == snapshots:
+            if folder == orphan.top:
                 break
             folder.rmdir()

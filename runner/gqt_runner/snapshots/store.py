@@ -1,81 +1,76 @@
-"""Comparing a case's plans with its snapshot on disk, and writing snapshots."""
+"""Comparing what was observed with the snapshot on disk, and writing snapshots."""
 
-import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from enum import Enum
+from dataclasses import dataclass
 from pathlib import Path
 
 from gqt import GqtError, Location
 from gqt.changes import Change, change_lines, compare
+from gqt.failure import Failure
+from gqt.observation import Observation
 from gqt.snapshot import ForeignFile, Snapshot, parse_snapshot, same
 from gqt.text import deep_nesting, read_text
-from gqt_runner.execution import Failure
 from gqt_runner.project import Project, write_atomically
 from gqt_runner.snapshots.pending import Origin, drop_pending, write_pending
+from gqt_runner.snapshots.policy import Update
+from gqt_runner.snapshots.verdict import Verdict
 
-
-class Update(Enum):
-    OFF = "0"
-    ALL = "1"
-    NEW = "new"
-
-    @classmethod
-    def from_environment(cls) -> "Update":
-        value = os.environ.get("UPDATE_SNAPSHOTS", "")
-        try:
-            return cls(value or "0")
-        except ValueError:
-            hint = "set it to 1 to write what differs, `new` to write what is missing, or 0"
-            raise GqtError(f"UPDATE_SNAPSHOTS is `{value}`", hint=hint) from None
-
-
-def in_ci() -> bool:
-    return os.environ.get("CI", "").lower() not in ("", "0", "false")
+_MOST_ORIGINS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Settled:
-    """What came of the comparison."""
+class Observed:
+    """All that one snapshot is made from."""
 
-    written: bool = False
-    failure: Failure | None = None
-    changes: list[Change] = field(default_factory=list)
+    source: Origin
+    engine: str
+    engine_version: str
+    observations: Mapping[str, Observation]
+    """By the keys of their entries."""
+    at: Location
+    """Where a failure is shown that is of no one step."""
+
+    def snapshot(self) -> Snapshot:
+        entries = {key: seen.entry() for key, seen in self.observations.items()}
+        for entry in entries.values():
+            if self.source.rules and "document" in entry:
+                entry["document"] = self.source.rules.kept(entry["document"])
+        return Snapshot(self.engine, self.engine_version, entries)
 
 
-def settle(
+def compare_with_stored(
     project: Project,
     path: Path,
-    new: Snapshot,
+    observed: Observed,
     update: Update,
-    case: Origin,
-    places: Mapping[str, Location],
     write: Callable[[Path, bytes], None] = write_atomically,
-) -> Settled:
-    """Compare `new` with the snapshot at `path`."""
+) -> Verdict:
+    """The verdict on a case or test in which all else holds, from the snapshot at `path`."""
+    with deep_nesting():
+        new, rules = observed.snapshot(), observed.source.rules
     try:
         old = _read(path, new)
+    except ForeignFile:
+        raise
     except GqtError as error:
-        if isinstance(error, ForeignFile):
-            raise
         if update is not Update.ALL:
             error.hint += "\nUPDATE_SNAPSHOTS=1 writes this snapshot afresh"
             raise
         old = None
-    sections = case.rules.sections if case.rules else None
-    changes = [] if old is new else compare(old.queries if old else {}, new.queries, sections)
+    before = old.queries if old else {}
+    changes = [] if old is new else compare(before, new.queries, rules.sections if rules else None)
+    kind = changes[0].kind if changes else "unchanged"
     only_new = old is None or all(change.kind == "new" for change in changes)
     damaged = old is None and path.exists()
     if (changes or damaged) and (update is Update.ALL or (update is Update.NEW and only_new)):
         write(path, new.dumps().encode())
         drop_pending(project, path)
-        return Settled(written=True, changes=changes)
+        return Verdict("passed", written=True, kind=kind)
     if all(change.kind in project.config.tolerate for change in changes):
         drop_pending(project, path)
-        return Settled(changes=changes)
-    pending = write_pending(project, path, new, case)
-    at = places.get(changes[0].query, Location(case.path, 1))
-    return Settled(failure=_failure(at, path, old, new, changes, pending), changes=changes)
+        return Verdict("passed", tolerated=len(changes), kind=kind)
+    pending = write_pending(project, path, new, observed.source)
+    return Verdict("failed", [_failure(observed, path, old, new, changes, pending)], kind=kind)
 
 
 def _read(path: Path, new: Snapshot) -> Snapshot | None:
@@ -91,24 +86,31 @@ def _read(path: Path, new: Snapshot) -> Snapshot | None:
 
 
 def _failure(
-    at: Location,
+    observed: Observed,
     path: Path,
     old: Snapshot | None,
     new: Snapshot,
     changes: list[Change],
     pending: Path | None,
 ) -> Failure:
+    seen = observed.observations
+    gravest = seen.get(changes[0].query)
+    at = (gravest and gravest.at) or observed.at
+    files = [
+        f"snapshot  {Location(path)}",
+        *([f"pending   {Location(pending)}"] if pending else []),
+    ]
     if old is None:
-        title, lines = f"no snapshot on {new.engine}", []
         advice = "record it with UPDATE_SNAPSHOTS=1 or `gqt update`, and commit it"
-    else:
-        title = f"snapshot differs on {new.engine}: {changes[0].differences[0].sentence}"
-        lines = [*change_lines(changes, new.queries), ""]
-        advice = "if this is meant, run with UPDATE_SNAPSHOTS=1, or `gqt accept`"
-        if old.engine_version != new.engine_version:
-            lines.append(
-                f"the engine version changed: {old.engine_version} -> {new.engine_version}"
-            )
-    lines.append(f"snapshot  {Location(path)}")
-    lines += [f"pending   {Location(pending)}"] if pending else []
-    return Failure(at, title, [*lines, advice], "snapshot")
+        return Failure(at, f"no snapshot on {new.engine}", (), "snapshot", files, [advice])
+    background = []
+    captured = [one.query for one in changes if one.query in seen and seen[one.query].senders]
+    for key in captured[:_MOST_ORIGINS]:
+        background += [f"{key} was", *seen[key].origin(), ""]
+    if old.engine_version != new.engine_version:
+        versions = f"{old.engine_version} -> {new.engine_version}"
+        background.append(f"the engine version changed: {versions}")
+    title = f"snapshot differs on {new.engine}: {changes[0].differences[0].sentence}"
+    lines = change_lines(changes, new.queries)
+    advice = "if this is meant, run with UPDATE_SNAPSHOTS=1, or `gqt accept`"
+    return Failure(at, title, lines, "snapshot", [*background, *files], [advice])

@@ -7,10 +7,11 @@ from functools import partial
 
 from gqt import GqtError, Plan, Result, Statement
 from gqt.case import StepRun
-from gqt.claims import Claim, Evidence, Refuted
+from gqt.claims import Claim, Evidence, Refuted, evidence_of
 from gqt.engine import IndexSwitching
+from gqt.failure import Failure
 from gqt.plan import SCANS, Node, access_text, render, scan_name, scans
-from gqt_runner.execution import Failure, OpenCase
+from gqt_runner.execution import OpenCase
 from gqt_runner.verify.report import Report
 from gqt_runner.verify.rows import Comparison, Undetermined
 from gqt_runner.verify.subjects import Subjects, step_name
@@ -35,21 +36,21 @@ def check_indexes(subjects: Subjects, report: Report) -> None:
 
 class _Step:
     def __init__(self, run: OpenCase, step_run: StepRun, report: Report) -> None:
-        self._run, self._turn, self._report = run, step_run, report
+        self._run, self._step_run, self._report = run, step_run, report
         self._at, self._name = step_run.step.at, step_name(run, step_run)
 
     def _with(self, statement: Statement) -> Result:
-        return self._run.afresh().perform(self._turn, statement)
+        return self._run.afresh().perform(self._step_run, statement)
 
     def _without(self, statement: Statement) -> Result:
-        session = self._run.capable(IndexSwitching, "switch indexes off")
+        session = self._run.can.need(IndexSwitching, "switch indexes off")
         return self._run.afresh().deadline.within(partial(session.run_without_indexes, statement))
 
     def _unchecked(self, why: str) -> None:
         self._report.unchecked(_CHECK, why, self._at)
 
     def check(self, usage: Usage) -> None:
-        statement = replace(self._run.statement(self._turn), explain=True)
+        statement = replace(self._run.statement(self._step_run), explain=True)
         reads = not statement.writes
         # A write is only planned. Sent as a read, it cannot change the data.
         statement = replace(
@@ -60,16 +61,16 @@ class _Step:
         except GqtError:
             if reads:
                 raise
-            if self._run.claims(self._turn):
+            if self._run.claims(self._step_run):
                 self._unchecked(f"{self._run.started.name} cannot plan a write without making it")
             return
-        evidence = self._run.evidence(statement, indexed)
+        evidence = evidence_of(self._run.observe(self._step_run, statement, indexed))
         if evidence is None:
             return
         usage.note(self._run, evidence)
-        if self._turn.step.saved:
+        if self._step_run.step.saved:
             self._unchecked("a saved plan has its access paths fixed")
-        elif reads or self._run.claims(self._turn):
+        elif reads or self._run.claims(self._step_run):
             self._compare(statement, indexed, evidence)
 
     def _compare(self, statement: Statement, indexed: Result, evidence: Evidence) -> None:
@@ -110,7 +111,7 @@ class _Step:
 
     def _check_claims(self, indexed: Evidence, plain: Evidence) -> None:
         refutations = []
-        for claim in self._run.claims(self._turn):
+        for claim in self._run.claims(self._step_run):
             if claim.judge(indexed):
                 if claim.wants_probe:
                     self._report.unchecked(_CHECK, "the claim is red with indexes too", claim.at)

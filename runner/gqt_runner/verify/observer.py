@@ -3,55 +3,67 @@
 import json
 import os
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from copy import deepcopy
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
-from gqt import Result, Statement, Unsupported
-from gqt.case import Case, StepRun
+from gqt import Unsupported
+from gqt.case import Case
+from gqt.failure import Failure
+from gqt.observation import Observation
+from gqt.snapshot import Entry
 from gqt.text import deep_nesting
-from gqt_runner.execution import Failure, OpenCase, Runner, judge_case, kept_of
+from gqt_runner.execution import Runner, judge_case
 from gqt_runner.verify.subjects import Subject, Subjects, own_failures, raised_failures
 
 
-@dataclass(frozen=True, slots=True)
-class _Recording(OpenCase):
-    """Keeps the plan of a step that fails too, which a snapshot would not."""
-
-    entries: dict[str, Any] = field(default_factory=dict)
-
-    def perform(self, step_run: StepRun, statement: Statement) -> Result:
-        result = OpenCase.perform(self, step_run, statement)
-        if result.plan and result.plan.opaque:
-            # Before `keep` and `graphs`, so that its paths are those that `strip` sees.
-            self.entries[step_run.key] = {"document": deepcopy(result.plan.document)}
-        elif result.plan and statement.explain:
-            self.entries[step_run.key] = kept_of(self, step_run, statement, result)
-        return result
+class Job(TypedDict):
+    subjects: list[tuple[str, str, str]]
+    """The path, name and engine of each."""
+    cache: str
+    one_core: bool
+    search_path: list[str]
 
 
-def _observe(runner: Runner, case: Case, engine: str) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    failures: list[Failure] = []
+class Seen(TypedDict):
+    """One run of one subject."""
+
+    entries: dict[str, Entry]
+    """A planner's document is as it was before `keep` and `graphs`, with the paths of `strip`."""
+    verdict: list[tuple[int | None, str]]
+    failures: list[str]
+    skipped: str
+
+
+def seen_of(
+    observations: Mapping[str, Observation],
+    failures: Sequence[Failure],
+    shown: Sequence[Failure],
+    skipped: str = "",
+) -> Seen:
+    verdict = [(one.at.line if one.at else None, str(one.cause)) for one in failures]
+    return Seen(
+        entries={key: one.entry() for key, one in observations.items()},
+        verdict=[(None, "skipped")] if skipped else verdict,
+        failures=list(map(str, shown)),
+        skipped=skipped,
+    )
+
+
+def _observe(runner: Runner, case: Case, engine: str) -> Seen:
     try:
         with runner.open(case, engine) as run:
-            recording = _Recording(case, run.started, run.session, run.deadline, entries=entries)
-            failures = judge_case(recording).failures
+            judged = judge_case(run)
+        observations, failures = judged.observations, judged.failures
     except Unsupported as error:
-        return {"entries": {}, "verdict": ["skipped"], "failures": [], "skipped": error.cause}
+        return seen_of({}, [], [], error.cause)
     except Exception as error:
-        failures = raised_failures(error, case)
-    return {
-        "entries": entries,
-        "verdict": [[one.at and one.at.line, one.cause] for one in failures],
-        "failures": list(map(str, own_failures(case, failures))),
-        "skipped": "",
-    }
+        observations, failures = {}, raised_failures(error, case)
+    return seen_of(observations, failures, own_failures(case, failures))
 
 
-def main(job: dict[str, Any]) -> None:
+def main(job: Job) -> None:
     # Whatever an engine prints must not get among the observations.
     out = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -60,7 +72,7 @@ def main(job: dict[str, Any]) -> None:
     sys.path[:] = job["search_path"]
     with closing(Runner(cache=Path(job["cache"]))) as runner, out, deep_nesting():
         subjects = Subjects(runner)
-        for path, name, engine in job["cases"]:
+        for path, name, engine in job["subjects"]:
             case = subjects.case(Subject(Path(path), name, engine))
             print(json.dumps(_observe(runner, case, engine)), file=out, flush=True)
 

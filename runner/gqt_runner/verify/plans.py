@@ -7,8 +7,9 @@ from functools import partial
 from gqt import GqtError, Result
 from gqt.case import StepRun
 from gqt.engine import Candidate, Enumerating
+from gqt.failure import Failure
 from gqt.plan import render
-from gqt_runner.execution import Failure, OpenCase, TimedOut
+from gqt_runner.execution import OpenCase, TimedOut
 from gqt_runner.verify.report import Report
 from gqt_runner.verify.rows import Comparison, Undetermined
 from gqt_runner.verify.subjects import Subjects, step_name
@@ -47,7 +48,7 @@ def _check(report: Report, most: int, run: OpenCase, step_run: StepRun) -> None:
         report.unchecked(_CHECK, "a saved plan has no memo", step.at)
         return
     statement = replace(run.statement(step_run), execute=True, explain=True, measure=False)
-    session = run.capable(Enumerating, "list its plans")
+    session = run.can.need(Enumerating, "list its plans")
     candidates, complete = run.afresh().deadline.within(lambda: session.candidates(statement, most))
     if not complete:
         report.unchecked(_CHECK, f"the plans after the first {most} (--max-plans)", step.at)

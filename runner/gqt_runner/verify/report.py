@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from gqt.errors import listing, printable
-from gqt_runner.execution import Failure
+from gqt.failure import Failure
 
 T = TypeVar("T")
 

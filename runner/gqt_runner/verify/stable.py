@@ -1,4 +1,4 @@
-"""`--stable`: the same case must give the same snapshot and verdict, whatever the conditions."""
+"""`--stable`: a case or test must give one snapshot and one verdict, whatever the conditions."""
 
 import json
 from collections import Counter
@@ -11,12 +11,13 @@ from gqt import Location
 from gqt.changes import Change, compare
 from gqt.corpus import AppliedRules
 from gqt.errors import listing, shorten
+from gqt.failure import Failure
 from gqt.plan import render
 from gqt.text import deep_nesting
-from gqt_runner.execution import Failure
 from gqt_runner.verify.conditions import AS_THEY_ARE, conditions
 from gqt_runner.verify.fields import Field, varying
 from gqt_runner.verify.noise import Noise
+from gqt_runner.verify.observer import Seen
 from gqt_runner.verify.report import Report
 from gqt_runner.verify.samples import Sample, Sampler, causes
 from gqt_runner.verify.subjects import Subject, Subjects
@@ -27,15 +28,16 @@ _MOST_LINES = 20
 _SHAPE = {"physical_plan", "inputs", "node", "table", "binding", "access", "index", "mode"}
 _PIN = "pin it with a setting, or have the engine leave it out of its plans"
 _REPEAT = "make the case give the same rows each time, or keep them out of the snapshot"
+_CACHED = "a cache may outlive a test: clear it, or fill it, before the capture begins"
 _UNSTABLE = "no rule should strip this: make the planner break its tie the same way each time"
 
 
 def check_stable(subjects: Subjects, report: Report, rounds: int, folder: Path) -> None:
-    if not subjects.all:
+    if not (subjects.all or subjects.modules):
         return
     sampler = Sampler(subjects, report, rounds, folder)
     for condition in conditions(report):
-        sampler.take(condition, subjects.all)
+        sampler.take(condition)
     with deep_nesting():
         # A field that no snapshot keeps may vary, and needs no search for its cause.
         suspects = [
@@ -45,7 +47,7 @@ def check_stable(subjects: Subjects, report: Report, rounds: int, folder: Path) 
         ]
         seeds = {seed for one in suspects for seed in _odd_seeds(sampler.samples[one])}
         for seed in [*[AS_THEY_ARE.seed] * _CONTROLS, *sorted(seeds)] if suspects else ():
-            sampler.take(replace(AS_THEY_ARE, seed=seed), suspects, control=True)
+            sampler.take(replace(AS_THEY_ARE, seed=seed), suspects)
         for subject, samples in sampler.samples.items():
             if samples:
                 _report(_Variation(subjects, subject, samples), subject, report)
@@ -68,22 +70,28 @@ def _report(variation: "_Variation", subject: Subject, report: Report) -> None:
     if all(one["failures"] for one in variation.seen):
         report.fault(*(Failure(None, text) for text in first["failures"]))
     if any(one["entries"] or not one["failures"] for one in variation.seen):
-        report.counts[_CHECK].update({"cases compared": 1, "runs": len(variation.seen)})
+        report.counts[_CHECK].update(
+            {
+                "cases compared" if subject.engine else "tests compared": 1,
+                "runs": len(variation.seen),
+            }
+        )
     report.fault(*variation.faults())
     for line in variation.tolerated:
         report.listed("variation that `tolerate` allows", line)
 
 
 class _Variation:
-    """All the samples of one case."""
+    """All the samples of one case or test."""
 
     def __init__(self, subjects: Subjects, subject: Subject, samples: list[Sample]) -> None:
         parsed = {text: json.loads(text) for text in {sample.text for sample in samples}}
-        self.seen: list[dict[str, Any]] = [parsed[sample.text] for sample in samples]
+        self.seen: list[Seen] = [parsed[sample.text] for sample in samples]
         self.tolerated: list[str] = []
-        self._samples, self._engine = samples, subject.engine
-        self._case = subjects.case(subject)
-        self._rules = self._case.rules or AppliedRules()
+        self._samples, self._subject = samples, subject
+        self._on_engine = f" on {subject.engine}" if subject.engine else ""
+        self._case = subjects.case(subject) if subject.engine else None
+        self._rules = (self._case and self._case.rules) or AppliedRules()
         self._tolerate = subjects.runner.project(subject.path.parent).config.tolerate
 
     def faults(self) -> Iterator[Failure]:
@@ -93,20 +101,33 @@ class _Variation:
         flaky = len(set(verdicts)) > 1
         if flaky:
             yield self._flaky(verdicts)
-        options = self._case.options
-        if flaky or (options.snapshot and not options.xfail):
+        if self._case is None:
+            yield from self._of_test()
+        elif flaky or (self._case.options.snapshot and not self._case.options.xfail):
             for step_run in self._case.step_runs():
                 yield from self._of_query(step_run.key, step_run.step.at, may_strip=not flaky)
 
+    def _of_test(self) -> Iterator[Failure]:
+        at = Location(self._subject.path, self._subject.line)
+        for key in dict.fromkeys(key for one in self.seen for key in one["entries"]):
+            sent = [key in one["entries"] for one in self.seen]
+            if not all(sent) and not any(one["verdict"] for one in self.seen):
+                lines = [f"varies  {listing(causes(self._samples, sent))}"]
+                title = f"{key} is sent in only {sum(sent)} of {len(sent)} runs"
+                yield Failure(at, title, lines, advice=[_CACHED])
+            yield from self._of_query(key, at, may_strip=False)
+
     def _flaky(self, verdicts: list[str]) -> Failure:
         lines = [f"varies  {listing(causes(self._samples, verdicts))}"]
+        xfail = self._case and self._case.options.xfail
         for verdict, count in Counter(verdicts).most_common(2):
             seen = self.seen[verdicts.index(verdict)]
-            passes = "every claim holds" if self._case.options.xfail and not seen["verdict"] else ""
+            passes = "every claim holds" if xfail and not seen["verdict"] else ""
             said = "\n".join(seen["failures"][:1]) or seen["skipped"] or passes or "it passes"
             lines += ["", f"in {count} of {len(verdicts)} runs:", *said.split("\n")]
-        title = f"the verdict on {self._engine} is unstable"
-        return Failure(self._case.steps[0].at if self._case.steps else None, title, lines)
+        steps = self._case.steps if self._case else ()
+        at = steps[0].at if steps else Location(self._subject.path, self._subject.line)
+        return Failure(at, f"the verdict{self._on_engine} is unstable", lines)
 
     def _of_query(self, key: str, at: Location, *, may_strip: bool) -> Iterator[Failure]:
         having = [n for n, one in enumerate(self.seen) if key in one["entries"]]
@@ -114,7 +135,7 @@ class _Variation:
         entries = [self.seen[n]["entries"][key] for n in having]
         if len(set(map(json.dumps, entries))) < 2:
             return
-        query = _Query(f"{key} on {self._engine}", at, samples)
+        query = _Query(key + self._on_engine, at, samples)
         noise = None
         if all("document" in entry for entry in entries):
             documents = [entry["document"] for entry in entries]
@@ -146,15 +167,15 @@ class _Variation:
         if not noise.settles(rules):
             failure = self._unstable(query, [{"document": one} for one in noise.kept(rules)])
             others = [field.path for _, covered in offered for field in covered]
-            failure.lines.extend([f"these vary too: {listing(others)}"] if others else [])
-            return failure
+            also = [f"these vary too: {listing(others)}"] if others else []
+            return replace(failure, advice=[*failure.advice, *also])
         for rule in list(rules):
             if noise.settles(fewer := [other for other in rules if other is not rule]):
                 rules = fewer
         failure = query.varied([f for rule, covered in offered if rule in rules for f in covered])
-        if may_strip and self._case.rules:
-            failure.lines[-1] = "if no plan depends on it, add this to `strip` in the corpus:"
-            failure.lines.append("  " + ", ".join(json.dumps(rule) for rule in rules))
+        if may_strip and self._case and self._case.rules:
+            advice = "if no plan depends on it, add this to `strip` in the corpus:"
+            return replace(failure, advice=[advice, "  " + ", ".join(map(json.dumps, rules))])
         return failure
 
     def _unstable(self, query: "_Query", entries: list[Any]) -> Failure:
@@ -169,7 +190,7 @@ class _Variation:
         for number, entry, (_, count) in zip((1, 2), pair, (forms[0], forms[second]), strict=True):
             lines += ["", f"form {number}, in {count} of {len(texts)} runs:", *_drawn(entry, pair)]
         title = f"the plan of {query.name} is unstable: it has {len(forms)} forms"
-        return Failure(query.at, title, [*lines, "", _UNSTABLE])
+        return Failure(query.at, title, [*lines, ""], advice=[_UNSTABLE])
 
 
 class _Query:
@@ -183,7 +204,9 @@ class _Query:
 
     def varied(self, fields: Sequence[Field], advice: str = _PIN) -> Failure:
         lines = [f"{one.path} varies {listing(self.causes(one))}: {one.shown()}" for one in fields]
-        return Failure(self.at, f"the snapshot of {self.name} varies", [*_bounded(lines), advice])
+        return Failure(
+            self.at, f"the snapshot of {self.name} varies", _bounded(lines), advice=[advice]
+        )
 
 
 def _flips(one: Any, other: Any) -> bool:

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from gqt import EngineUnavailable, GqtError, Location, StatementError, Unsupported
 from gqt.case import Case, StepRun
+from gqt.failure import Failure, failures_of
 from gqt.text import deep_nesting
-from gqt_runner.execution import Failure, OpenCase, Runner, failures_of, judge_case
-from gqt_runner.project import MANIFEST, case_files, cases_in, check_engine
+from gqt_runner import PLANS_FOLDER
+from gqt_runner.execution import OpenCase, Runner, judge_case
+from gqt_runner.project import case_files, cases_in, check_engine, mentions_plans
 from gqt_runner.verify.report import Report, progress
 
 
@@ -20,34 +22,38 @@ class Subject:
     path: Path
     name: str
     engine: str
+    """Empty for a Python test, which may use several."""
+    line: int = 1
 
     def __str__(self) -> str:
         place = str(Location(self.path))
-        return f"{place}::{self.name}" if self.path.name == MANIFEST else place
+        return f"{place}::{self.name}" if self.path.suffix != ".gqt" else place
 
 
 class Subjects:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.all: list[Subject] = []
+        self.modules: list[Path] = []
+        """Those with Python tests that may use the `plans` fixture."""
+        self.engines: list[str] | None = None
         self._listing = cache(cases_in)
 
     def case(self, subject: Subject) -> Case:
         return self._listing(subject.path).case(subject.name)
 
-    def root(self, subject: Subject) -> Path:
-        return self.runner.project(subject.path.parent).root
-
     def find(self, paths: list[Path], engines: list[str] | None, report: Report) -> bool:
         """Whether there was any file to look at."""
-        files = list(dict.fromkeys(case_files(paths)))
+        files = [path for path in dict.fromkeys(case_files(paths)) if path.suffix != ".py"]
+        self.modules, self.engines = list(dict.fromkeys(case_files(paths, _uses_plans))), engines
+        self.modules = [path for path in self.modules if path.suffix == ".py"]
         for path in files:
             try:
                 for name in self._listing(path).names:
                     self._add(path, name, engines, report)
             except GqtError as error:
                 report.fault(*failures_of(error, Location(path)))
-        return bool(files)
+        return bool(files or self.modules)
 
     def _add(self, path: Path, name: str, engines: list[str] | None, report: Report) -> None:
         try:
@@ -77,7 +83,7 @@ class Subjects:
             case = self.case(subject)
             try:
                 with self.runner.open(case, subject.engine) as run:
-                    if not isinstance(run.session, capability):
+                    if not run.can.has(capability):
                         report.unchecked(check, f"the {subject.engine} engine {lack}", subject)
                         continue
                     report.fault(*own_failures(case, judge_case(run).failures))
@@ -87,6 +93,17 @@ class Subjects:
                 report.unchecked("skipped", error.cause, subject)
             except Exception as error:
                 report.fault(*raised_failures(error, case))
+
+
+def _uses_plans(path: Path) -> bool:
+    """A fixture or helper may do the capturing, and then the module has only its snapshots."""
+    return path.suffix == ".py" and (
+        (path.parent / PLANS_FOLDER / path.stem).is_dir()
+        or (
+            "test" in path.name.replace("conftest", "")
+            and mentions_plans(path.read_text(errors="replace"))
+        )
+    )
 
 
 def own_failures(case: Case, failures: list[Failure]) -> list[Failure]:

@@ -1,6 +1,6 @@
+import duckdb
 import pytest
 
-import duckdb
 from gqt import StatementError
 from gqt.plan import scans
 from support.sql_engines import access_of

@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 
 from gqt_runner.capture.capture import contents
-from gqt_runner.capture.entries import entries_of, keyed
+from gqt_runner.capture.snapshots import keyed
 
 
 def kept(seen):
-    return entries_of(keyed(contents(seen)[1]))
+    return {key: one.entry() for key, one in keyed(contents(seen)[1]).items()}
 
 
 @pytest.fixture

@@ -1,35 +1,13 @@
-"""A claim that does not hold, in words; and claims that do, to paste into a case."""
+"""Claims that hold of a plan, to paste into a case."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from gqt.claims._claim import Claim, parse_claim
-from gqt.claims._evidence import CannotJudge, ClaimNotHeld, Evidence, bracketed
+from gqt.claims._claim import parse_claim
+from gqt.claims._evidence import Evidence, bracketed
 from gqt.errors import GqtError, Location
-from gqt.plan import Fact, Plan, join_order, probed_columns, render, scan_name, walk
+from gqt.plan import Fact, Plan, join_order, probed_columns, scan_name, walk
 from gqt.text import Source
-
-_MOST_NODES = 40
-
-
-def not_held_title(not_held: ClaimNotHeld) -> str:
-    return "cannot judge claim" if isinstance(not_held, CannotJudge) else "claim failed"
-
-
-def not_held_lines(claim: Claim, not_held: ClaimNotHeld, plan: Plan) -> list[str]:
-    """The claim, what was found, and the plan with the nodes at fault marked."""
-    verb = "but     " if isinstance(not_held, CannotJudge) else "found   "
-    lines = [f"claim   {claim.text}", verb + not_held.found]
-    lines += [line for note in not_held.notes for line in note.split("\n")]
-    if plan.opaque:
-        return lines
-    marked = {id(node) for node in not_held.nodes}
-    logical = any(id(node) in marked for node in walk(plan.logical))
-    return [
-        *lines,
-        "",
-        *render(plan.logical if logical else plan.physical, not_held.nodes, _MOST_NODES),
-    ]
 
 
 def true_claims(evidence: Evidence) -> list[str]:

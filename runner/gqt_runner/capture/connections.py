@@ -1,0 +1,37 @@
+"""What a user may give as a connection, and the engine that explains on it.
+
+SQLAlchemy and Django are imported only once one of their objects is given.
+"""
+
+from gqt import GqtError
+from gqt.engine import Borrowing
+from gqt.errors import listing
+from gqt_runner.capture.links import DriverLink, Link, packages_of
+from gqt_runner.execution import LoadedEngine, load_engine
+from gqt_runner.project import engines_by_driver
+
+
+def link_to(target: object) -> Link:
+    packages = packages_of(target)
+    if "sqlalchemy" in packages:
+        from gqt_runner.capture.sqlalchemy_link import SQLAlchemyLink
+
+        return SQLAlchemyLink(target)
+    if "django" in packages:
+        from gqt_runner.capture.django_link import DjangoLink
+
+        return DjangoLink(target)
+    if not hasattr(target, "cursor"):
+        hint = "give a sqlite3, psycopg or DuckDB connection, or one of SQLAlchemy or Django"
+        raise GqtError(f"expected a connection, found {type(target).__name__}", hint=hint)
+    return DriverLink(target)
+
+
+def engine_for(link: Link) -> LoadedEngine:
+    known = engines_by_driver()
+    name = next((known[driver] for driver in link.drivers if driver in known), None)
+    engine = load_engine(name, {}) if name else None
+    if not (engine and engine.can.has(Borrowing)):
+        cause = f"no engine can plan through the driver `{link.drivers[0]}`"
+        raise GqtError(cause, hint=f"the drivers that work are {listing(sorted(known))}")
+    return engine

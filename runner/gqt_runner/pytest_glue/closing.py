@@ -1,0 +1,29 @@
+"""What a run does after its last test."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pytest
+
+from gqt_runner.pytest_glue.python_tests import CollectedTests
+from gqt_runner.pytest_glue.state import State
+from gqt_runner.pytest_glue.summary import Summary, SummaryLine
+
+
+def close_run(
+    session: pytest.Session,
+    state: State,
+    paths: list[Path],
+    reports: Sequence[pytest.TestReport],
+    collected: CollectedTests,
+) -> list[SummaryLine]:
+    """Gives the lines of the summary, and fails the run if one of them says so."""
+    lines = Summary(state, reports).close(paths, collected)
+    if session.config.getoption("gqt_report"):
+        from gqt_runner.pytest_glue.run_report import write_report
+
+        lines += write_report(session, reports, lines)
+    succeeded = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+    if succeeded and any(fails for _, fails in lines):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    return lines

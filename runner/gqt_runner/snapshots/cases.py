@@ -1,0 +1,70 @@
+"""From a case and an engine to a verdict."""
+
+from pathlib import Path
+
+from gqt import EngineUnavailable, GqtError, Location, Unsupported
+from gqt.case import Case
+from gqt.failure import Failure, failures_of
+from gqt_runner.execution import Runner, check_claim_engines, judge_case
+from gqt_runner.project import Config
+from gqt_runner.snapshots.pending import drop_pending
+from gqt_runner.snapshots.policy import Policy, Update
+from gqt_runner.snapshots.store import Observed, compare_with_stored
+from gqt_runner.snapshots.verdict import Verdict
+
+
+def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Policy) -> Verdict:
+    """Run the case. Its snapshot is looked at only if all else holds."""
+    if case.skip:
+        return Verdict("skipped", reason=case.skip)
+    project = runner.project(case.path.parent)
+    opened = False
+    try:
+        check_claim_engines(case, project.engines(case.options))
+        with runner.open(case, engine) as run:
+            opened = True
+            judged = judge_case(run)
+        if not judged.failures and not case.options.xfail:
+            if not (policy.snapshots and case.options.snapshot):
+                return Verdict("passed")
+            version, top = run.started.version, Location(case.path, 1)
+            observed = Observed(case, engine, version, judged.observations, top)
+            return compare_with_stored(project, snapshot, observed, policy.update)
+        failures = judged.failures
+    except Unsupported as error:
+        # Else one added statement would switch off every check of the case, unseen by the gate.
+        if policy.snapshots and snapshot.exists():
+            title = f"the case has a snapshot on {engine}, but would now be skipped: {error.cause}"
+            lines = [f"take out what needs it, or delete {Location(snapshot)}"]
+            return Verdict("failed", [Failure(Location(case.path, 1), title, lines)])
+        return Verdict("skipped", reason=error.cause)
+    except EngineUnavailable as error:
+        if policy.skip_missing:
+            return Verdict("skipped", reason=error.cause)
+        error.hint += "\nor leave it out, with --gqt-engines or --gqt-skip-missing"
+        return Verdict("failed", failures_of(error))
+    except GqtError as error:
+        failures = failures_of(error, Location(case.path, 1))
+        if not case.options.engines and engine == Config().engine and not opened:
+            note = f"the case names no engine, so it ran on {engine}: name one under `--- runner`"
+            failures.append(Failure(None, note))
+    drop_pending(project, snapshot)
+    return _without_snapshot(case, engine, failures, policy)
+
+
+def _without_snapshot(case: Case, engine: str, failures: list[Failure], policy: Policy) -> Verdict:
+    """The verdict on a case whose snapshot is not looked at."""
+    others = [failure for failure in failures if failure.cause != "claim"]
+    if reason := case.options.xfail:
+        if not failures:
+            lines = [f"xfail: {reason}", "remove `xfail`, and record the snapshot"]
+            title = f"every claim holds on {engine}, though the case is marked xfail"
+            return Verdict("failed", [Failure(case.options.place("xfail"), title, lines)])
+        return Verdict("failed", others) if others else Verdict("xfailed", reason=reason)
+    if len(others) < len(failures):
+        step = "mend the plan, or change the claim: `gqt explain` prints the claims that hold"
+        failures = [*failures, Failure(None, step)]
+    if policy.update is not Update.OFF:
+        note = "no snapshot was written: an update never approves a case that fails"
+        failures = [*failures, Failure(None, note)]
+    return Verdict("failed", failures)
