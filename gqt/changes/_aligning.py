@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import compress, count, zip_longest
 from operator import ne
-from typing import Any
 
 Pair = tuple[int | None, int | None]
 """Positions in the old and the new list. An added or removed element has only one."""
@@ -32,7 +31,7 @@ def align(old: range, new: range, signs: Sequence[Sign]) -> Iterator[Pair]:
     yield from align(old[done_old:], new[done_new:], signs[1:])
 
 
-def equal_ends(old: Sequence[Any], new: Sequence[Any]) -> tuple[int, int]:
+def equal_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
     """How many elements are equal at the start, and how many more at the end."""
     shorter = min(len(old), len(new))
     head = next(compress(count(), map(ne, old, new)), shorter)

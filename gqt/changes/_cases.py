@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from gqt.case import Case, Expect, Loop, Step, content_lines, list_differences, shape_lines, spell
 from gqt.changes._pairing import pair_up
@@ -239,7 +238,7 @@ def _rows(expect: Expect) -> list[str]:
     return [spell(_row(line)) for line in content_lines(expect.body)]
 
 
-def _row(line: Source) -> Any:
+def _row(line: Source) -> object:
     try:
         return parse_json(line.text, line.at)
     except GqtError:

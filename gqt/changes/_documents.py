@@ -2,13 +2,13 @@
 
 import json
 import marshal
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from gqt.changes._aligning import Pair, Sign, align, equal_ends
 from gqt.changes._model import CHANGE_KINDS, TOLERABLE, Difference
-from gqt.changes._sections import Sections, Trail, members, outline
+from gqt.changes._sections import Key, Sections, Trail, members, outline
 from gqt.changes._values import arrow
 from gqt.errors import shorten
 from gqt.text import deep_nesting
@@ -26,8 +26,8 @@ class Delta:
     kind: str
     at: Trail
     """In the new document, unless the value is gone."""
-    old: Any = None
-    new: Any = None
+    old: object = None
+    new: object = None
 
     def difference(self) -> Difference:
         if self.verb == "changed":
@@ -43,18 +43,18 @@ class _PlacedValue:
     value: Any
     at: Trail
 
-    def down(self, key: Any) -> "_PlacedValue":
+    def down(self, key: Key) -> "_PlacedValue":
         return _PlacedValue(self.value[key], self.at.down(key))
 
     @property
     def kind(self) -> str:
         return "failure" if self.at.holds_failure(self.value) else self.at.kind
 
-    def outline(self, depth: int = _DEPTH, *, numbers: bool = True) -> Any:
+    def outline(self, depth: int = _DEPTH, *, numbers: bool = True) -> Hashable:
         return outline(self.value, self.at, depth, _WIDTH, numbers=numbers)
 
 
-def deltas(old: Any, new: Any, sections: Sections) -> list[Delta]:
+def deltas(old: object, new: object, sections: Sections) -> list[Delta]:
     """Only unequal values are looked into, so the time goes by the size of the change."""
     found: list[Delta] = []
     with deep_nesting():
@@ -64,7 +64,7 @@ def deltas(old: Any, new: Any, sections: Sections) -> list[Delta]:
     return found
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -76,7 +76,7 @@ def _spelling(value: Any) -> bytes:
         return json.dumps(value).encode()
 
 
-def _same(old: Any, new: Any) -> bool:
+def _same(old: object, new: object) -> bool:
     """Python's `==` takes `true` for `1`. This may be false for objects in different orders."""
     return bool(old == new) and _spelling(old) == _spelling(new)
 
@@ -95,17 +95,21 @@ def _compare(old: _PlacedValue, new: _PlacedValue, found: list[Delta]) -> None:
 
 
 def _compare_members(
-    old: _PlacedValue, new: _PlacedValue, pairs: list[Any], found: list[Delta]
+    old: _PlacedValue,
+    new: _PlacedValue,
+    pairs: Sequence[tuple[Key | None, Key | None]],
+    found: list[Delta],
 ) -> None:
     for one, other in pairs:
-        if one is None:
-            side = new.down(other)
-            found.append(Delta("added", side.kind, side.at, new=side.value))
-        elif other is None:
-            side = old.down(one)
-            found.append(Delta("removed", side.kind, side.at, old=side.value))
-        elif not _same(old.value[one], new.value[other]):
-            _compare(old.down(one), new.down(other), found)
+        if one is not None and other is not None:
+            if not _same(old.value[one], new.value[other]):
+                _compare(old.down(one), new.down(other), found)
+        elif other is not None:
+            added = new.down(other)
+            found.append(Delta("added", added.kind, added.at, new=added.value))
+        elif one is not None:
+            removed = old.down(one)
+            found.append(Delta("removed", removed.kind, removed.at, old=removed.value))
 
 
 def _element_pairs(old: _PlacedValue, new: _PlacedValue) -> list[Pair]:
@@ -147,7 +151,7 @@ def _compare_across_a_node(old: _PlacedValue, new: _PlacedValue, found: list[Del
     return True
 
 
-def _own_fields(node: _PlacedValue) -> Any:
+def _own_fields(node: _PlacedValue) -> Hashable:
     return node.outline(1)
 
 
@@ -166,7 +170,7 @@ def _inputs(node: _PlacedValue, depth: int) -> Iterator[_PlacedValue]:
                 yield from _inputs(below, depth - 1)
 
 
-def _without(value: Any, inner: Any, depth: int = _INPUT_DEPTH) -> Any:
+def _without(value: object, inner: object, depth: int = _INPUT_DEPTH) -> object:
     if value is inner:
         return "..."
     if depth and isinstance(value, dict):

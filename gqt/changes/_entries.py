@@ -1,8 +1,7 @@
 """Comparing two snapshots, entry by entry."""
 
 import difflib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 from gqt.case import list_differences, spell
 from gqt.changes._documents import deltas
@@ -11,6 +10,7 @@ from gqt.changes._sections import Sections
 from gqt.changes._trees import tree_differences
 from gqt.changes._values import arrow, field_sentences
 from gqt.errors import shorten
+from gqt.plan import IndexStatus
 from gqt.snapshot import Entry, same
 from gqt.text import deep_nesting
 
@@ -89,7 +89,7 @@ def _query(old: Entry, new: Entry) -> Iterator[Difference]:
         yield Difference("query", sentence)
 
 
-def _rows(old: list[Any] | None, new: list[Any] | None) -> Iterator[Difference]:
+def _rows(old: Sequence[object] | None, new: Sequence[object] | None) -> Iterator[Difference]:
     if old is not None and new is not None:
         for line in list_differences(list(map(spell, old)), list(map(spell, new)), ordered=True):
             yield Difference("rows", "rows: " + " ".join(line.split(maxsplit=1)))
@@ -106,7 +106,9 @@ def _passes(old: list[str], new: list[str]) -> Iterator[Difference]:
         yield Difference("plan", sentence, Gravity.ASIDE)
 
 
-def _index_facts(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Difference]:
+def _index_facts(
+    old: Mapping[str, list[IndexStatus]], new: Mapping[str, list[IndexStatus]]
+) -> Iterator[Difference]:
     before, after = (
         {
             f"index {fact['name']} ({fact['column']}) on {table}": fact
@@ -127,6 +129,9 @@ def _index_facts(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Dif
         yield from (Difference("plan", sentence, Gravity.ASIDE) for sentence in sentences)
 
 
-def _with_coverage_in_words(fact: dict[str, Any]) -> dict[str, Any]:
+def _with_coverage_in_words(fact: IndexStatus) -> dict[str, object]:
     counts = fact.get("coverage")
-    return fact | {"coverage": f"{counts['covered']} of {counts['total']}" if counts else "unknown"}
+    return {
+        **fact,
+        "coverage": f"{counts['covered']} of {counts['total']}" if counts else "unknown",
+    }

@@ -24,7 +24,7 @@ class PairedNode:
 
     @property
     def kind(self) -> str:
-        return str(self.node["node"])
+        return self.node["node"]
 
     def paired_ancestor(self) -> "PairedNode | None":
         above = self.parent

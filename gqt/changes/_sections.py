@@ -5,10 +5,9 @@ key by key, along the few places that a comparison visits.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 from gqt.changes._model import CHANGE_KINDS, TOLERABLE
 from gqt.text import compile_path, find
@@ -50,7 +49,7 @@ class Trail:
         self.kind: str = min(own, key=CHANGE_KINDS.index) if own else around
 
     @classmethod
-    def start(cls, sections: Sections, document: Any) -> "Trail":
+    def start(cls, sections: Sections, document: object) -> "Trail":
         return cls(_first_state(k, path, document) for k in sections for path in sections[k])
 
     def down(self, key: Key) -> "Trail":
@@ -76,7 +75,7 @@ class Trail:
             self._text = text
         return self._text
 
-    def holds_failure(self, value: Any) -> bool:
+    def holds_failure(self, value: object) -> bool:
         """Whether the value that stands here is, or has within it, a failure."""
         if self.kind == "failure":
             return True
@@ -95,7 +94,7 @@ def step_text(key: Key) -> str:
     return f"[{json.dumps(key, ensure_ascii=False)}]"
 
 
-def members(value: Any) -> Iterator[tuple[Any, Any]]:
+def members(value: object) -> Iterator[tuple[Key, object]]:
     """The keys and values of an object or a list, and nothing for any other value."""
     if isinstance(value, dict):
         return iter(value.items())
@@ -103,8 +102,8 @@ def members(value: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def outline(
-    value: Any, trail: Trail, depth: int = -1, width: int | None = None, *, numbers: bool = True
-) -> Any:
+    value: object, trail: Trail, depth: int = -1, width: int | None = None, *, numbers: bool = True
+) -> Hashable:
     """The value as tuples, less costs and search reports, and only so deep and so wide."""
     if not isinstance(value, (dict, list)):
         return repr(value) if numbers or isinstance(value, str) else None
@@ -116,7 +115,7 @@ def outline(
     return tuple(parts)
 
 
-def _first_state(section: str, path: str, document: Any) -> _State:
+def _first_state(section: str, path: str, document: object) -> _State:
     from jsonpath_rfc9535.segments import JSONPathRecursiveDescentSegment
     from jsonpath_rfc9535.selectors import NameSelector, WildcardSelector
 
@@ -139,7 +138,7 @@ def _first_state(section: str, path: str, document: Any) -> _State:
     return first
 
 
-def _states_of_matches(first: _State, path: str, document: Any) -> _State:
+def _states_of_matches(first: _State, path: str, document: object) -> _State:
     for match in find(path, document):
         state = first
         for key in match.location:

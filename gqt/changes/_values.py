@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from os.path import commonprefix
-from typing import Any
 
 from gqt.errors import shorten
 from gqt.plan import value_text
@@ -12,7 +11,7 @@ from gqt.snapshot import same
 _CONTEXT = 60
 
 
-def arrow(old: Any, new: Any) -> str:
+def arrow(old: object, new: object) -> str:
     """`old -> new`, with a long value cut to the part that differs."""
     before, after = ("none" if value is None else value_text(value) for value in (old, new))
     if before == after:
@@ -23,7 +22,7 @@ def arrow(old: Any, new: Any) -> str:
     return f"{shorten(before)} -> {shorten(after)}"
 
 
-def field_sentences(name: str, old: Any, new: Any) -> Iterator[str]:
+def field_sentences(name: str, old: object, new: object) -> Iterator[str]:
     """One sentence for a plain value, and one for each member that differs of a nested one."""
     if same(old, new):
         return

@@ -22,7 +22,7 @@ class Claim:
     text: str
     at: Location
     form: Form
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, object]
     engine: str | None = None
     """The one engine for which it is made, or None for all."""
 

@@ -18,7 +18,7 @@ _PIPELINE = re.compile(
 
 
 def _passes(evidence: Evidence, name: str, fired: bool) -> None:
-    passes = evidence.plan.document.get("passes")
+    passes = evidence.plan.parts.get("passes")
     if passes is None:
         raise CannotJudge("the plan does not list its passes")
     if (name in passes) != fired:
@@ -55,7 +55,7 @@ def _pipeline_text(entry: dict[str, Any]) -> str:
     )
 
 
-def _spelled(flow: str, width: int | str | None, after: list[Any]) -> str:
+def _spelled(flow: str, width: int | str | None, after: list[str]) -> str:
     text = flow if str(width or 1) == "1" else f"{flow} partitions {width}"
     return f"{text} after {', '.join(map(str, after))}" if after else text
 
@@ -75,13 +75,13 @@ def pipeline(evidence: Evidence, number: int, source: str, sink: str) -> None:
 
 @form("memo <what:groups|candidates|plans> <count:number>", "memo plans 4", Fact.MEMO)
 def memo(evidence: Evidence, what: str, count: int) -> None:
-    counts = evidence.plan.document.get("memo")
+    counts = evidence.plan.parts.get("memo")
     if counts is None:
         raise CannotJudge("this plan has no memo")
     if what == "plans" and not counts["complete"]:
         raise CannotJudge(f"the memo has more than the {counts['plans']} plans that were counted")
-    if counts[what] != count:
-        raise Refuted(f"memo {what} {counts[what]}")
+    if counts.get(what) != count:
+        raise Refuted(f"memo {what} {counts.get(what)}")
 
 
 @form("rows <unit:scanned>~<=~<ceiling:number>", "rows scanned <= 100")

@@ -107,7 +107,7 @@ class Evidence:
     def check_table(self, table: str) -> None:
         """Refuse a table that is in neither the schema nor the plan."""
         every = scans(self.plan.physical)
-        known = [*self.tables(), *(table_name(s["table"]) for s in every if s.get("table"))]
+        known = [*self.tables(), *(table_name(name) for s in every if (name := s.get("table")))]
         if self.catalog and table not in known and all(s.get("binding") != table for s in every):
             raise Misnamed(f"the schema has no table `{table}`", notes=[guess(table, known)])
 
@@ -121,7 +121,7 @@ def field(node: Node, key: str) -> Any:
     """A field that the engine must have filled for the claim to be judged."""
     if key not in node:
         raise CannotJudge(f"the plan gives no `{key}` for this {node['node']}", [node])
-    return node[key]
+    return node.get(key)
 
 
 def every(nodes: Sequence[Node], subject: str, wrong: Callable[[Node], str | None]) -> None:

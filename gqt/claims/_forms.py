@@ -24,7 +24,7 @@ def _items(text: str) -> list[str]:
 
 
 # What `<name:kind>` stands for in a pattern, and how its text becomes the judge's argument.
-_PLACEHOLDERS: dict[str, tuple[str, Callable[[str], Any]]] = {
+_PLACEHOLDERS: dict[str, tuple[str, Callable[[str], object]]] = {
     "name": (rf"@?{_PATH}", _bare),
     "names": (rf"{_PATH}(?:\s*,\s*{_PATH})*", _items),
     "number": ("[0-9]{1,20}", int),

@@ -135,7 +135,11 @@ def _tiebreak(evidence: Evidence, kind: str, key: str, keys: Sequence[str]) -> N
     nodes = evidence.nodes(kind)
     for node in nodes:
         field(node, key)
-    some(nodes, kind, lambda n: None if n[key] == wanted else f"tiebreak {bracketed(n[key])}")
+    some(
+        nodes,
+        kind,
+        lambda n: None if n.get(key) == wanted else f"tiebreak {bracketed(field(n, key))}",
+    )
 
 
 @form("sort no tiebreak", "sort no tiebreak", Fact.GRAPH)

@@ -1,7 +1,6 @@
 """Claims about how tables are read."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from gqt.claims._evidence import (
     CannotJudge,
@@ -21,6 +20,7 @@ from gqt.plan import (
     WHOLE_READS,
     Fact,
     Node,
+    Predicate,
     access_text,
     conjuncts,
     index_names,
@@ -189,7 +189,8 @@ def _names_of(scan: Node) -> set[str]:
 
 
 def _edges_of(expand: Node) -> set[str]:
-    return {member["edge_type"] for member in (expand.get("edges") or {}).get("members", ())}
+    edges = expand.get("edges")
+    return {member["edge_type"] for member in edges.get("members", ())} if edges else set()
 
 
 @form("no scan <table:name>{ as <binding:name>}", "no scan Author as $a")
@@ -238,7 +239,7 @@ def columns_lack(evidence: Evidence, table: str, binding: str | None, columns: l
         raise CannotJudge("the engine has no catalog in which to look these columns up")
 
 
-def _reads(predicates: Iterable[dict[str, Any]], node: Node) -> list[str]:
+def _reads(predicates: Iterable[Predicate | None], node: Node) -> list[str]:
     names = set()
     for part in (part for predicate in predicates for part in conjuncts(predicate)):
         if "reads" not in part or any(not read["binding"] for read in part["reads"]):
@@ -311,6 +312,7 @@ def _coverages(evidence: Evidence, index: str, table: str) -> list[tuple[int, in
     if not facts:
         has = listing(fact["name"] for fact in tables[table]) or "none"
         raise Refuted(f"{table} has no index named {index} (it has: {has})")
-    if any(fact.get("coverage") is None for fact in facts):
+    counts = [count for fact in facts if (count := fact.get("coverage")) is not None]
+    if len(counts) < len(facts):
         raise CannotJudge(f"the coverage of {index} is unknown")
-    return [(fact["coverage"]["covered"], fact["coverage"]["total"]) for fact in facts]
+    return [(count["covered"], count["total"]) for count in counts]

@@ -1,7 +1,7 @@
 """Claims about the types of results, aggregates and expressions."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gqt.claims._evidence import Evidence, Misnamed, Refuted, bracketed, field, guess
@@ -26,13 +26,15 @@ def result_columns(evidence: Evidence, columns: str) -> None:
         raise Refuted(f"result columns {bracketed(node['columns'])}", [node])
 
 
-def _signature(entry: dict[str, Any]) -> str:
+def _signature(entry: Mapping[str, object]) -> str:
     argument = f"{'distinct ' if entry.get('distinct') else ''}{entry['input']}"
     arithmetic = f"{entry['accumulator']} {entry['overflow']}"
     return f"{entry['func']}({argument}) {arithmetic} -> {entry['result']}"
 
 
-def _aggregates(entries: list[dict[str, Any]], subject: str, wanted: dict[str, Any]) -> None:
+def _aggregates(
+    entries: list[Mapping[str, object]], subject: str, wanted: Mapping[str, object]
+) -> None:
     if not entries:
         raise Refuted(f"no {subject}")
     for entry in entries:
@@ -45,7 +47,7 @@ def _aggregates(entries: list[dict[str, Any]], subject: str, wanted: dict[str, A
     "aggregate newest: max(I32) extremum error -> I32?",
     Fact.TYPES,
 )
-def aggregate(evidence: Evidence, column: str, **wanted: Any) -> None:
+def aggregate(evidence: Evidence, column: str, **wanted: object) -> None:
     entries = [e for node in evidence.nodes("Aggregate") for e in field(node, "aggregates") if e]
     _aggregates([e for e in entries if e["column"] == column], f"aggregate {column}", wanted)
 
@@ -55,14 +57,14 @@ def aggregate(evidence: Evidence, column: str, **wanted: Any) -> None:
     "block aggregate avg($b.rating): avg(F64?) float64 round_to_nearest -> F64?",
     Fact.TYPES,
 )
-def block_aggregate(evidence: Evidence, text: str, **wanted: Any) -> None:
-    entries = [node["aggregate"] for node in evidence.nodes("AntiJoin") if node.get("aggregate")]
+def block_aggregate(evidence: Evidence, text: str, **wanted: object) -> None:
+    entries = [one for node in evidence.nodes("AntiJoin") if (one := node.get("aggregate"))]
     _aggregates([e for e in entries if e.get("gq") == text], f"block aggregate {text}", wanted)
 
 
 def _expressions(evidence: Evidence) -> Iterator[dict[str, Any]]:
     """Every node of every typed tree in the physical plan."""
-    stack: list[tuple[Any, bool]] = [
+    stack: list[tuple[object, bool]] = [
         (value, key.startswith("typed_"))
         for node in walk(evidence.plan.physical)
         for key, value in node.items()

@@ -7,11 +7,11 @@ from gqt.plan._model import (
     SCANS,
     WHOLE_READS,
     Fact,
-    Node,
     Plan,
     all_of,
     conjuncts,
     index_names,
+    joined,
     probe_leaves,
     scans,
     table_name,
@@ -27,6 +27,7 @@ from gqt.plan._render import (
     scan_name,
     value_text,
 )
+from gqt.plan._shapes import IndexQuery, IndexStatus, Node, Predicate, ShortPlan, as_node
 from gqt.plan._short import rounded, short_fields, short_plan
 
 __all__ = [
@@ -35,13 +36,19 @@ __all__ = [
     "SCANS",
     "WHOLE_READS",
     "Fact",
+    "IndexQuery",
+    "IndexStatus",
     "Node",
     "Plan",
+    "Predicate",
+    "ShortPlan",
     "access_text",
     "all_of",
+    "as_node",
     "conjuncts",
     "index_names",
     "join_order",
+    "joined",
     "label",
     "meeting_point",
     "node_name",

@@ -1,6 +1,7 @@
 """Which join brings two scans together, and in what order tables are joined."""
 
-from gqt.plan._model import SCANS, Node, walk
+from gqt.plan._model import SCANS, walk
+from gqt.plan._shapes import Node
 
 
 def meeting_point(root: Node, one: Node, other: Node) -> Node:

@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar, cast
 
-Node = dict[str, Any]
+from gqt.plan._shapes import IndexQuery, IndexStatus, Node, PlanDocument, Predicate
+
+Joinable = TypeVar("Joinable", Predicate, IndexQuery)
 
 SCANS = frozenset({"Scan", "TableScan"})
 ACCESSES = ("sequential", "index_probe", "index_walk", "auto_index", "id_lookup", "runtime")
@@ -68,21 +70,24 @@ class Plan:
     """Whether `document` is a planner's own JSON, and not in this model."""
 
     @property
+    def parts(self) -> PlanDocument:
+        """`document`, with the types that it has unless the plan is `opaque`."""
+        return cast(PlanDocument, self.document)
+
+    @property
     def physical(self) -> Node:
-        tree: Node = self.document["physical_plan"]
-        return tree
+        return self.parts["physical_plan"]
 
     @property
     def logical(self) -> Node:
         """The logical tree or, on an engine that has none, the physical one."""
-        tree: Node = self.document.get("logical_plan") or self.physical
-        return tree
+        return self.parts.get("logical_plan") or self.physical
 
-    def index_facts(self) -> dict[str, list[dict[str, Any]]]:
+    def index_facts(self) -> dict[str, list[IndexStatus]]:
         """For each table read, what its `index_facts(<table>)` statistics row says."""
         return {
             row["statistic"].removeprefix("index_facts(")[:-1]: json.loads(row["value"])
-            for row in self.document.get("statistics", ())
+            for row in self.parts.get("statistics", ())
             if row["statistic"].startswith("index_facts(")
         }
 
@@ -106,10 +111,10 @@ def table_name(table: str) -> str:
     return table.removeprefix("node:").removeprefix("edge:")
 
 
-def probe_leaves(scan: Node) -> list[dict[str, Any]]:
+def probe_leaves(scan: Node) -> list[IndexQuery]:
     """The searches in a scan's `index_query`, left to right."""
     leaves = []
-    stack = [scan["index_query"]] if scan.get("index_query") else []
+    stack = [top] if (top := scan.get("index_query")) else []
     while stack:
         query = stack.pop()
         if query.get("kind") == "search":
@@ -119,13 +124,13 @@ def probe_leaves(scan: Node) -> list[dict[str, Any]]:
     return leaves
 
 
-def index_names(scan: Node) -> list[str]:
+def index_names(scan: Node | IndexQuery) -> list[str]:
     """The indexes that a scan uses. A lookup by id has one name, and a probe a list."""
     index = scan.get("index") or []
     return [index] if isinstance(index, str) else list(index)
 
 
-def conjuncts(predicate: dict[str, Any] | None) -> list[dict[str, Any]]:
+def conjuncts(predicate: Predicate | None) -> list[Predicate]:
     """The parts of a predicate that `and` joins, left to right."""
     parts = []
     stack = [predicate] if predicate else []
@@ -138,9 +143,13 @@ def conjuncts(predicate: dict[str, Any] | None) -> list[dict[str, Any]]:
     return parts
 
 
-def all_of(parts: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """Predicates, or index searches, joined by `and` and nested to the left."""
-    joined = parts[0] if parts else None
-    for part in parts[1:]:
-        joined = {"kind": "and", "left": joined, "right": part}
-    return joined
+def joined(kind: str, parts: list[Joinable]) -> Joinable | None:
+    """Predicates, or index searches, joined by `and` or by `or` and nested to the left."""
+    whole: Joinable | None = None
+    for part in parts:
+        whole = part if whole is None else {"kind": kind, "left": whole, "right": part}
+    return whole
+
+
+def all_of(parts: list[Joinable]) -> Joinable | None:
+    return joined("and", parts)

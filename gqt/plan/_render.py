@@ -1,11 +1,11 @@
 """Plans in words and as trees."""
 
 import json
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 from gqt.errors import shorten
-from gqt.plan._model import SCANS, Node, index_names, probe_leaves, table_name
+from gqt.plan._model import SCANS, index_names, probe_leaves, table_name
+from gqt.plan._shapes import Memo, Node
 from gqt.plan._short import short_fields
 
 _NAMING = {"node", "table", "binding", "access", "index", "index_query", "covering"}
@@ -42,16 +42,16 @@ def node_name(node: Node) -> str:
     if node["node"] in SCANS:
         return scan_name(node)
     if node["node"] == "Expand" and "src" in node:
-        members = (node.get("edges") or {}).get("members", ())
-        edges = "|".join(member["edge_type"] for member in members)
+        members = edges.get("members", ()) if (edges := node.get("edges")) else ()
+        types = "|".join(member["edge_type"] for member in members)
         hops = (node.get("min_hops", 1), node.get("max_hops", 1))
         bounds = "" if hops == (1, 1) else f"{{{hops[0]},{hops[1]}}}"
-        return f"Expand ${node['src']} {edges}{bounds} ${node.get('dst')}"
+        return f"Expand ${node['src']} {types}{bounds} ${node.get('dst')}"
     subject = scan_name(node) if node.get("table") else node.get("binding")
-    return f"{node['node']} {subject}" if subject else str(node["node"])
+    return f"{node['node']} {subject}" if subject else node["node"]
 
 
-def value_text(value: Any) -> str:
+def value_text(value: object) -> str:
     if isinstance(value, list):
         return "[" + ", ".join(map(value_text, value)) + "]"
     if isinstance(value, str):
@@ -99,7 +99,7 @@ def render(root: Node, marked: Collection[Node] = (), most: int | None = None) -
     return lines
 
 
-def render_memo(memo: Mapping[str, Any]) -> list[str]:
+def render_memo(memo: Memo) -> list[str]:
     """Each group with its candidates; `*` marks the chosen ones."""
     plans = memo["plans"] if memo["complete"] else f"more than {memo['plans']}"
     lines = [f"groups: {memo['groups']}, candidates: {memo['candidates']}, plans: {plans}"]

@@ -1,44 +1,50 @@
 """The short form of a plan that snapshots keep: nothing in it varies from run to run."""
 
 import math
-from typing import Any
 
-from gqt.plan._model import Node, Plan, conjuncts
+from gqt.plan._model import Plan, conjuncts
+from gqt.plan._shapes import Node, Predicate, ShortPlan, as_node
 
 _LEADING = ("node", "table", "binding", "access", "index", "index_query")
 _LEFT_OUT = frozenset({"id", "version", "versions", "inputs", "properties", "frontier_estimate"})
 
 
-def short_plan(plan: Plan, *, estimates: bool) -> dict[str, Any]:
+def short_plan(plan: Plan, *, estimates: bool) -> ShortPlan:
     """The physical tree with the passes, index facts and memo counts that the engine has."""
-    short: dict[str, Any] = {"physical_plan": _tree(plan.physical, estimates)}
-    document = plan.document
+    short: ShortPlan = {"physical_plan": _tree(plan.physical, estimates)}
+    document = plan.parts
     if document.get("passes"):
         short["passes"] = list(document["passes"])
     if "statistics" in document and (facts := plan.index_facts()):
         short["index_facts"] = dict(sorted(facts.items()))
     if memo := document.get("memo"):
-        short["memo"] = {key: memo[key] for key in ("groups", "candidates", "plans", "complete")}
+        short["memo"] = {
+            "groups": memo["groups"],
+            "candidates": memo["candidates"],
+            "plans": memo["plans"],
+            "complete": memo["complete"],
+        }
     return short
 
 
 def _tree(node: Node, estimates: bool) -> Node:
-    short = short_fields(node, estimates=estimates)
+    short = as_node(short_fields(node, estimates=estimates))
     if inputs := node.get("inputs"):
         short["inputs"] = [_tree(child, estimates) for child in inputs]
     return short
 
 
-def short_fields(node: Node, *, estimates: bool = True) -> Node:
+def short_fields(node: Node, *, estimates: bool = True) -> dict[str, object]:
     """A node's own fields, less those that are empty. A short node is its own short form."""
-    short = {key: node[key] for key in _LEADING if key in node}
+    short = {key: node.get(key) for key in _LEADING if key in node}
     for key in sorted(node):
         if key not in short and key not in _LEFT_OUT and not key.startswith("typed_"):
-            short[key] = node[key]
+            short[key] = node.get(key)
     if isinstance(short.get("filter"), dict):
-        short["filter"] = [_text(part) for part in conjuncts(short["filter"])]
+        short["filter"] = [_text(part) for part in conjuncts(node["filter"])]
     if short.get("conjuncts"):
-        short["filters"] = [_text(part) for part in short.pop("conjuncts")]
+        short["filters"] = [_text(part) for part in node["conjuncts"]]
+        del short["conjuncts"]
     if short["node"] == "Page" and short.get("bytes") == 0:
         del short["bytes"]
     short.pop("estimate", None)
@@ -47,25 +53,25 @@ def short_fields(node: Node, *, estimates: bool = True) -> Node:
     return {key: _plain(value) for key, value in short.items() if value or _is_zero(value)}
 
 
-def _is_zero(value: Any) -> bool:
+def _is_zero(value: object) -> bool:
     return value == 0 and value is not False
 
 
-def _text(predicate: dict[str, Any]) -> Any:
+def _text(predicate: Predicate) -> str | Predicate:
     return predicate.get("text", predicate)
 
 
-def _estimate(node: Node) -> dict[str, Any]:
+def _estimate(node: Node) -> dict[str, object]:
     estimate = dict(node.get("estimate") or {})
     rows = (node.get("properties") or {}).get("rows")
     if isinstance(rows, dict) and "known" in rows:
         estimate["rows"] = rows["known"]
     if node.get("frontier_estimate") is not None:
-        estimate["frontier"] = node["frontier_estimate"]
+        estimate["frontier"] = node.get("frontier_estimate")
     return estimate
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, str):
         return value
     if isinstance(value, float):

@@ -2,23 +2,33 @@
 
 import json
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gqt.errors import GqtError, Location
+from gqt.plan import ShortPlan
 from gqt.text import Source, deep_nesting, parse_json
 
 FORMAT = 1
-
-Entry = dict[str, Any]
-"""What is kept of one query. `snapshot.schema.json` lists its keys."""
 
 _WIDTH = 100
 _MOST_INDENT = 80
 _HIDDEN = re.compile(r"[\x7f-\xa0\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 _encode_sorted = json.JSONEncoder(sort_keys=True).encode
+
+
+class Entry(ShortPlan, total=False):
+    """What is kept of one query. `snapshot.schema.json` describes its keys."""
+
+    query: str | list[str]
+    params: Mapping[str, object]
+    count: int
+    error: str
+    rows: Sequence[object]
+    document: object
+    """A planner's own JSON, in place of a plan in our model."""
 
 
 class ForeignFile(GqtError):
@@ -69,13 +79,13 @@ def query_text(text: str) -> str | list[str]:
     return lines[0] if len(lines) == 1 else lines
 
 
-def same(one: Any, other: Any) -> bool:
+def same(one: object, other: object) -> bool:
     """Whether two JSON values are the same. Python's `==` takes `true` for `1`."""
     return _encode_sorted(one) == _encode_sorted(other)
 
 
 def _add_lines(
-    lines: list[str], value: Any, indent: str, key: str, comma: str, always_open: int = 0
+    lines: list[str], value: object, indent: str, key: str, comma: str, always_open: int = 0
 ) -> None:
     """A value on one line if it fits there, and else with each member on its own."""
     if isinstance(value, (dict, list)) and value:
@@ -94,7 +104,7 @@ def _add_lines(
     lines.append(f"{indent}{key}{_encode(value)}{comma}")
 
 
-def _room_left(value: Any, room: int) -> int:
+def _room_left(value: object, room: int) -> int:
     """Stops counting once the room is used up, so that a large value is not measured whole."""
     if not isinstance(value, (dict, list)):
         return room - len(str(value)) - 4

@@ -7,12 +7,18 @@ are walked together, and at each join the sides are paired by what they have in 
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
-from gqt_engines.datafusion.text import Operator, cut, items, logical_nodes, plain_lists, untyped
+from gqt_engines.datafusion.text import (
+    Logical,
+    Operator,
+    cut,
+    items,
+    logical_nodes,
+    plain_lists,
+    untyped,
+)
 from gqt_engines.sql.script import tokens
 
-Logical = dict[str, Any]
 Traits = Counter[tuple[str, ...]]
 
 _ALIASED = re.compile(r"SubqueryAlias: (.+)\n *TableScan: (.+)")
@@ -85,7 +91,7 @@ def _pair(physical: Operator, logical: Logical, subqueries: list[Logical]) -> No
 
 
 def _swapped(physical: Operator, logical: Logical) -> bool:
-    before, after = str(logical["Node Type"]), physical.fields.get("join_type", "")
+    before, after = logical["Node Type"], physical.fields.get("join_type", "")
     if before.startswith(("Left", "Right")) and after.startswith(("Left", "Right")):
         return before.startswith("Left") != after.startswith("Left")
     ours = [_physical_traits(side) for side in physical.inputs]

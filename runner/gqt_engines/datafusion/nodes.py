@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from gqt.plan import Node, all_of
+from gqt.plan import Node, Predicate, all_of, as_node
 from gqt_engines.datafusion.text import Operator, items
 from gqt_engines.sql.expressions import conjunction, sort_key, spell, split
 from gqt_engines.sql.parquet.plans import predicate, probe_first
@@ -73,7 +72,12 @@ def _scan(operator: Operator) -> Converted:
     listed = [item if _aliased(item)[1] else f'"{_bare(item)}"@0' for item in listed]
     exprs, columns = _projected(listed, own)
     read = [name for item in listed for _, name in _resolved(_aliased(item)[0], own)[1]]
-    read += [column["property"] for conjunct in conjuncts for column in conjunct["reads"]]
+    read += [
+        used
+        for one in conjuncts
+        for column in one["reads"]
+        if (used := column["property"]) is not None
+    ]
 
     node |= {"access": "sequential", "projection": list(dict.fromkeys(read))}
     if operator.partition_filters is not None:
@@ -88,7 +92,7 @@ def _scan(operator: Operator) -> Converted:
         "fetch": _fetch(operator),
         "partitions": int(fields["partitions"]) > 1 and int(fields["partitions"]),
     }
-    return node | {key: value for key, value in optional.items() if value}, columns
+    return node | as_node({key: value for key, value in optional.items() if value}), columns
 
 
 def _join(operator: Operator, left: Columns, right: Columns) -> Converted:
@@ -110,7 +114,7 @@ def _join(operator: Operator, left: Columns, right: Columns) -> Converted:
     if "mode" in fields:
         node["mode"] = fields["mode"]
     if "" in fields:
-        node["detail"] = fields[""]
+        node |= as_node({"detail": fields[""]})
     columns = [*left, *right]
     if kind.endswith(("semi", "anti", "mark")):
         columns = [*(left if kind.startswith("left") else right), (None, "mark")]
@@ -141,7 +145,7 @@ def _aggregate(operator: Operator, columns: Columns) -> Converted:
     exprs = [
         _text(call if name or call[0] != '"' else _bare(call), _among([])) for call, name in calls
     ]
-    node = {"node": "Aggregate", "keys": keys, "exprs": exprs, "mode": fields["mode"]}
+    node: Node = {"node": "Aggregate", "keys": keys, "exprs": exprs, "mode": fields["mode"]}
     return node, grouped
 
 
@@ -153,7 +157,7 @@ def _sort(operator: Operator, columns: Columns) -> Converted:
 def _page(operator: Operator, columns: Columns) -> Converted:
     node: Node = {"node": "Page", "fetch": _fetch(operator)}
     if skip := int(operator.fields.get("skip", 0)):
-        node["skip"] = skip
+        node |= as_node({"skip": skip})
     return node, columns
 
 
@@ -172,7 +176,7 @@ def _other(operator: Operator, columns: Columns) -> Converted:
         if key != "fetch"
     ]
     if details:
-        node["detail"] = ", ".join(details)
+        node |= as_node({"detail": ", ".join(details)})
     if operator.name.startswith(("PartialSort", "PartitionedTopK")):
         node["sorts"] = True
     return node, columns
@@ -242,7 +246,7 @@ def _key(text: str, columns: Columns) -> str:
     return sort_key(text, _DIALECT)
 
 
-def _predicate(text: str, resolve: Resolver) -> dict[str, Any]:
+def _predicate(text: str, resolve: Resolver) -> Predicate:
     return predicate(_text(text, resolve), _resolved(text, resolve)[1])
 
 

@@ -7,9 +7,31 @@ tells which strings and names to expect, and once they are quoted the line can b
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 from gqt_engines.sql.script import tokens
+
+if TYPE_CHECKING:
+    from datafusion import ExecutionPlan
+
+Logical = TypedDict(
+    "Logical",
+    {
+        "Node Type": str,
+        "Plans": list["Logical"],
+        "Output": list[str],
+        "Relation Name": str,
+        "Alias": str,
+        "Full Filters": str,
+        "Partial Filters": str,
+        "Join Keys": str,
+        "Aggregates": str,
+        "Fetch": int,
+        "binding": str | None,
+    },
+    total=False,
+)
+"""A node of the logical plan as pgjson. `binding` is our own note."""
 
 _STRING = r'(?:Large)?Utf8(?:View)?\("(?P<string>.*?)"\)(?=$|[\s,)\]"@:])'
 _TYPED = re.compile(
@@ -41,7 +63,7 @@ class Operator:
 
 class Reader:
     def __init__(
-        self, logical: Any, logical_text: str, native: str, written: Iterable[str]
+        self, logical: Logical, logical_text: str, native: str, written: Iterable[str]
     ) -> None:
         """`logical` is the plan as pgjson, and `written` the strings in the query."""
         typed = list(_TYPED.finditer(logical_text))
@@ -60,7 +82,7 @@ class Reader:
             r"|(?P<pending><pending>)"
         )
 
-    def operator(self, physical: Any, tables: Mapping[str, str]) -> Operator:
+    def operator(self, physical: "ExecutionPlan", tables: Mapping[str, str]) -> Operator:
         """The tree under a physical plan. `tables` gives the table in each folder."""
         name, _, details = physical.display().removesuffix("\n").partition(": ")
         inputs = [self.operator(child, tables) for child in physical.children()]
@@ -87,7 +109,7 @@ class Reader:
         return self._pattern.sub(quote, text)
 
 
-def logical_nodes(root: Any) -> Iterator[Any]:
+def logical_nodes(root: Logical) -> Iterator[Logical]:
     yield root
     for child in root["Plans"]:
         yield from logical_nodes(child)

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
 
 from gqt import Fact, Plan, PlanningError
-from gqt.plan import Node, scans
+from gqt.plan import Node, Predicate, as_node, scans
 from gqt_engines.duckdb.catalog import Relation, Schema
-from gqt_engines.duckdb.scans import listed, table_scan
+from gqt_engines.duckdb.scans import Info, listed, table_scan
 from gqt_engines.sql.clock import without_clock
 from gqt_engines.sql.expressions import conjunction, predicates, sort_key, spell, table_aliases
 from gqt_engines.sql.script import first_word, tokens
@@ -41,7 +41,6 @@ _COMMON = {
     "DELETE_OPERATOR": "Delete",
 }
 _SORTING = ("WINDOW", "IE_JOIN", "PIECEWISE_MERGE_JOIN", "ASOF_JOIN")
-_ROWS_SCANNED = ("rows_scanned", "operator_rows_scanned")
 _WRAPPERS = ("RESULT_COLLECTOR", "EXPLAIN_ANALYZE")
 _IGNORE_ORDER = re.compile(r'"?(min|max|sum|avg|count|sum_no_overflow|count_star)"?\(')
 _OUTSIDE_DATA = re.compile(r"READ_\w+|\w+_SCAN\w*")
@@ -49,11 +48,20 @@ _POSITION = re.compile(r"'(?:[^']|'')*'|#(\d+)")
 _DETAILS = {"Limit": "limit", "Offset": "offset"}
 
 
+class _Operator(TypedDict, total=False):
+    name: str
+    operator_name: str
+    extra_info: Info
+    children: list["_Operator"]
+    rows_scanned: int
+    operator_rows_scanned: int
+
+
 def has_plan(sql: str) -> bool:
     return first_word(sql) in _PLANNED
 
 
-def read_plan(native: str, sql: str, params: Any, schema: Schema) -> Plan:
+def read_plan(native: str, sql: str, params: object, schema: Schema) -> Plan:
     """`native` is EXPLAIN's list of operators, or else a profile, which shows index use too."""
     answer = json.loads(native)
     ran = isinstance(answer, dict)
@@ -67,22 +75,24 @@ def read_plan(native: str, sql: str, params: Any, schema: Schema) -> Plan:
     hidden = schema.behind(sql)
     physical = _Reader(sql, hidden, schema.relations, ran).tree(root)
     document = without_clock({"physical_plan": physical}, "\n".join([sql, *hidden, str(params)]))
-    counts = [node.get(key, 0) for node in _operators(root) for key in _ROWS_SCANNED]
+    counts = [
+        n.get("rows_scanned", 0) + n.get("operator_rows_scanned", 0) for n in _operators(root)
+    ]
     counters = {"rows scanned": sum(counts)} if ran else {}
     return Plan(document, SHOWS, json.dumps(_outline(root), indent=2), counters=counters)
 
 
-def _kind(native: Node) -> str:
-    return str(native.get("name") or native["operator_name"]).strip()
+def _kind(native: _Operator) -> str:
+    return (native.get("name") or native["operator_name"]).strip()
 
 
-def _operators(native: Node) -> Iterator[Node]:
+def _operators(native: _Operator) -> Iterator[_Operator]:
     yield native
     for child in native.get("children", ()):
         yield from _operators(child)
 
 
-def _outline(native: Node) -> Node:
+def _outline(native: _Operator) -> _Operator:
     """The operators without the timings and sizes of one run."""
     children = [_outline(child) for child in native.get("children", ())]
     return {"name": _kind(native), "extra_info": native["extra_info"], "children": children}
@@ -98,7 +108,7 @@ class _Reader:
         self._aliases = {} if hidden else table_aliases(sql, "duckdb")
         self._orders = any(t[0].upper() == "ORDER" for s in [sql, *hidden] for t in tokens(s))
 
-    def tree(self, native: Node) -> Node:
+    def tree(self, native: _Operator) -> Node:
         kind, info = _kind(native), native["extra_info"]
         children = native.get("children", ())
         inputs = [self.tree(child) for child in children]
@@ -133,10 +143,10 @@ class _Reader:
         # An aggregate's own ORDER BY is not printed, so any that could have one is suspect.
         if kind in _SORTING or (self._orders and not all(map(_IGNORE_ORDER.match, aggregates))):
             node["sorts"] = True
-        node |= {ours: info[key] for key, ours in _DETAILS.items() if key in info}
+        node |= as_node({ours: info[key] for key, ours in _DETAILS.items() if key in info})
         # The names of those that the optimizer adds are numbered.
         if not info.get("CTE Name", "__").startswith("__"):
-            node["cte"] = info["CTE Name"]
+            node |= as_node({"cte": info["CTE Name"]})
         if "Estimated Cardinality" in info:
             node["estimate"] = {"rows": int(info["Estimated Cardinality"])}
         return node | {"inputs": inputs} if inputs else node
@@ -152,7 +162,7 @@ class _Reader:
             f"DuckDB's plan reads `{printed}`, which is no one table of its catalog"
         )
 
-    def _conjuncts(self, texts: Sequence[str], below: Node) -> list[dict[str, Any]]:
+    def _conjuncts(self, texts: Sequence[str], below: Node) -> list[Predicate]:
         """Columns are printed bare: each belongs to the one scan below that reads such a column."""
         found = [predicate for text in texts for predicate in predicates(text, "duckdb")]
         for predicate in found:
@@ -167,24 +177,24 @@ class _Reader:
         return found
 
 
-def _owners(column: str, below: Node) -> list[str]:
-    reading = [scan for scan in scans(below) if column in scan.get("projection", [column])]
+def _owners(column: str | None, below: Node) -> list[str | None]:
+    reading = [s for s in scans(below) if (read := s.get("projection")) is None or column in read]
     return [scan.get("binding") or scan["table"] for scan in reading]
 
 
-def _outside_scan(info: Mapping[str, Any]) -> Node:
+def _outside_scan(info: Info) -> Node:
     """A file or a data frame. Its path would differ between machines, so its reader names it."""
     scan: Node = {"node": "Scan", "table": info["Function"].lower()}
     if info["Function"].startswith(("READ_", "PARQUET_", "ARROW_", "PANDAS_")):
         scan["access"] = "sequential"
     if tests := [*listed(info, "Filters"), *listed(info, "File Filters")]:
-        scan["pushed"] = sorted(spell(test, "duckdb") for test in tests)
+        scan |= as_node({"pushed": sorted(spell(test, "duckdb") for test in tests)})
     if "Scanning Files" in info:
-        scan["files"] = info["Scanning Files"]
+        scan |= as_node({"files": info["Scanning Files"]})
     return scan
 
 
-def _outputs(native: Node) -> list[str]:
+def _outputs(native: _Operator) -> list[str]:
     """What an operator gives, by position. Empty if that is not known."""
     kind, info, children = _kind(native), native["extra_info"], native.get("children", ())
     if kind != "PROJECTION" and children:

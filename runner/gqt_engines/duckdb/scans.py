@@ -8,17 +8,18 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gqt.plan import Node, all_of
+from gqt.plan import IndexQuery, Node, Predicate, all_of, as_node
 from gqt_engines.duckdb.catalog import Relation
 from gqt_engines.sql.expressions import conjunction, predicates, split
 from gqt_engines.sql.script import tokens
 
-Predicate = dict[str, Any]
+Info = Mapping[str, Any]
+"""An operator's `extra_info`."""
 
 _OPTIONAL = re.compile(r"optional: ")
 
 
-def listed(info: Mapping[str, Any], key: str) -> list[str]:
+def listed(info: Info, key: str) -> list[str]:
     """A list of one is printed as its element, and a list of none as an empty string."""
     value = info.get(key) or []
     items: list[str] = []
@@ -31,7 +32,7 @@ def listed(info: Mapping[str, Any], key: str) -> list[str]:
     return items
 
 
-def table_scan(info: Mapping[str, Any], table: Relation, binding: str | None, ran: bool) -> Node:
+def table_scan(info: Info, table: Relation, binding: str | None, ran: bool) -> Node:
     scan: Node = {"node": "Scan", "table": table.name}
     if binding:
         scan["binding"] = binding
@@ -50,7 +51,7 @@ def table_scan(info: Mapping[str, Any], table: Relation, binding: str | None, ra
     # The order of filters is a guess at their cost, which changes between releases.
     scan["filter"] = all_of(sorted(tests, key=lambda test: test["text"]))
     if hints:
-        scan["skips_by"] = sorted(hint["text"] for hint in hints)
+        scan |= as_node({"skips_by": sorted(hint["text"] for hint in hints)})
     if (read := _columns_read(info, table, [*tests, *hints])) is not None:
         scan["projection"] = read
     return scan
@@ -67,7 +68,7 @@ def _predicates(text: str, table: Relation, binding: str | None) -> list[Predica
     return found
 
 
-def _probe(info: Mapping[str, Any], table: Relation, tests: Sequence[Predicate]) -> Node:
+def _probe(info: Info, table: Relation, tests: Sequence[Predicate]) -> Node:
     # A join's keys arrive as dynamic filters. Their values are data, and stay out of the plan.
     texts = [*listed(info, "Filters"), *listed(info, "Dynamic Filters")]
     words = {t[0].strip('"') for text in texts for t in tokens(text) if t.lastgroup != "string"}
@@ -75,7 +76,7 @@ def _probe(info: Mapping[str, Any], table: Relation, tests: Sequence[Predicate])
     probe: Node = {"access": "index_probe"}
     keys = {tuple(index.columns) for index in usable}
     if len(keys) == 1 and len(usable[0].columns) == 1:
-        search = {"kind": "search", "column": usable[0].columns[0]}
+        search: IndexQuery = {"kind": "search", "column": usable[0].columns[0]}
         if tests:
             search["search"] = conjunction([test["text"] for test in tests])
         if len(usable) == 1:
@@ -88,9 +89,7 @@ def _plain(columns: set[str]) -> bool:
     return all(column.isidentifier() for column in columns)
 
 
-def _columns_read(
-    info: Mapping[str, Any], table: Relation, tests: Sequence[Predicate]
-) -> list[str] | None:
+def _columns_read(info: Info, table: Relation, tests: Sequence[Predicate]) -> list[str] | None:
     """`Projections` leaves out the columns that only a filter reads."""
     if any("reads" not in test for test in tests):
         return None

@@ -10,10 +10,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from gqt import PlanningError
-from gqt.plan import probe_leaves
+from gqt.plan import Node, index_names, probe_leaves
 from gqt_engines.lance.facts import IndexFact
 from gqt_engines.lance.plan_text import read_probe
 from gqt_engines.lance.tables import Dataset, failing_as, quote_column, quote_string, scanner
@@ -34,7 +33,7 @@ _PRIVATE_USE = range(0xF0000, 0xFFFFE)
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    fields: dict[str, Any] = field(default_factory=lambda: {"access": "sequential"})
+    fields: Node = field(default_factory=lambda: Node(access="sequential"))
     """For the Scan node: `access` and, on a probe, `index`, `index_query` and `residual`."""
     native: str = ""
     """Lance's text, if it was asked. It holds paths, so keep it out of the plan's document."""
@@ -42,7 +41,7 @@ class Access:
     @property
     def probes(self) -> bool:
         """The value of `indexes` for the `scanner` that runs the scan."""
-        return bool(self.fields["access"] == "index_probe")
+        return self.fields["access"] == "index_probe"
 
 
 def decide_access(
@@ -82,8 +81,8 @@ def _marking(mark: str, spared: int) -> Quote:
     return quote
 
 
-def _from_probe(probe: dict[str, Any] | None, native: str) -> Access:
+def _from_probe(probe: Node | None, native: str) -> Access:
     if probe is None:
         return Access(native=native)
-    names = sorted({leaf["index"] for leaf in probe_leaves(probe)})
+    names = sorted({name for leaf in probe_leaves(probe) for name in index_names(leaf)})
     return Access({"access": "index_probe", "index": names, **probe}, native)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
@@ -66,32 +65,32 @@ class Scope:
 
     table: str
     binding: str
-    schema: Any
-    params: Mapping[str, Any]
+    schema: pa.Schema
+    params: Mapping[str, object]
 
-    def column(self, node: Any) -> str:
+    def column(self, node: exp.Expr) -> str:
         """The table's own spelling of a column or a bare name."""
         if isinstance(node, exp.Column):
             self.check_qualifier(node)
         return find(node.name, self.schema.names, f"`{self.table}` has no column", line_of(node))
 
-    def check_qualifier(self, column: Any) -> None:
+    def check_qualifier(self, column: exp.Column) -> None:
         check_clauses(column, {"this", "table"})
         if column.table and column.table.casefold() != self.binding.casefold():
             cause = f"the statement has no table `{column.table}`"
             raise StatementError(cause, line=line_of(column), hint=f"use `{self.binding}`")
 
-    def reads(self, node: Any) -> list[str]:
+    def reads(self, node: exp.Expr) -> list[str]:
         return list(dict.fromkeys(map(self.column, node.find_all(exp.Column, bfs=False))))
 
-    def render(self, node: Any, quote: Quote = quote_string) -> str:
+    def render(self, node: exp.Expr, quote: Quote = quote_string) -> str:
         """The expression in Lance's SQL, with its parameters as literals."""
         if sum(1 for _ in node.find_all(exp.Connector)) >= _MAX_CONDITIONS:
             hint = "a list of values fits in one IN (...)"
             raise unsupported(f"more than {_MAX_CONDITIONS} conditions", node, hint)
         return self._render(node, quote, 0)
 
-    def _render(self, node: Any, quote: Quote, depth: int) -> str:
+    def _render(self, node: exp.Expr, quote: Quote, depth: int) -> str:
         if depth > _MAX_DEPTH:
             raise unsupported(f"an expression more than {_MAX_DEPTH} operators deep", node)
         node = _bare(node)
@@ -110,8 +109,8 @@ class Scope:
         text = self._operation(node, quote, depth + 1)
         return f"(NOT ({text}))" if node.args.get("negate") else f"({text})"
 
-    def _operation(self, node: Any, quote: Quote, depth: int) -> str:
-        def each(*nodes: Any) -> list[str]:
+    def _operation(self, node: exp.Expr, quote: Quote, depth: int) -> str:
+        def each(*nodes: exp.Expr) -> list[str]:
             return [self._render(part, quote, depth) for part in nodes]
 
         kind = type(node)
@@ -140,14 +139,14 @@ class Scope:
             raise unsupported(f"the function `{node.name}`", node, hint)
         raise unsupported("a subquery" if node.find(exp.Select) else quoted(node), node)
 
-    def _compared(self, operands: Sequence[Any], quote: Quote, depth: int) -> list[str]:
+    def _compared(self, operands: Sequence[exp.Expr], quote: Quote, depth: int) -> list[str]:
         """The operands, where a string that meets a date, a time or a blob is one too."""
         operands = [_bare(node) for node in operands]
         column = next((node for node in operands if isinstance(node, exp.Column)), None)
         field = self.schema.field(self.column(column)) if column else None
         typed = field and (pa.types.is_temporal(field.type) or pa.types.is_binary(field.type))
 
-        def render(node: Any) -> str:
+        def render(node: exp.Expr) -> str:
             if typed and is_constant(node) and not time_type(node):
                 value = constant(node, self.params)
                 if isinstance(value, str):
@@ -157,12 +156,12 @@ class Scope:
         return [render(node) for node in operands]
 
     @staticmethod
-    def as_value(value: Any, field: Any) -> Any:
+    def as_value(value: object, field: pa.Field) -> pa.Scalar:
         """A constant as an Arrow scalar that fits the column."""
         return as_rows([{field.name: value}], pa.schema([field]))[field.name][0]
 
 
-def _may_merge(membership: Any) -> bool:
+def _may_merge(membership: exp.Expr) -> bool:
     """Whether to keep this IN apart from another on the same value.
 
     Lance merges their lists as if there were no nulls, which shows once either is negated: it takes
@@ -175,11 +174,11 @@ def _may_merge(membership: Any) -> bool:
     )
 
 
-def _bare(node: Any) -> Any:
+def _bare(node: exp.Expr) -> exp.Expr:
     return node.unnest() if isinstance(node, exp.Paren) else node
 
 
-def chain(node: Any, kind: Any) -> list[Any]:
+def chain(node: exp.Expr, kind: type[exp.Expr]) -> list[exp.Expr]:
     """The operands that AND, or OR, joins, left to right and without their parentheses."""
     operands, stack = [], [node]
     while stack:

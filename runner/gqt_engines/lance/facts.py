@@ -95,7 +95,7 @@ def statistics_row(table: str, dataset: Dataset, facts: Sequence[IndexFact]) -> 
     }
 
 
-def _as_json(fact: IndexFact) -> dict[str, Any]:
+def _as_json(fact: IndexFact) -> dict[str, object]:
     usable = {"usable": fact.usable} if fact.kind == "btree" else {}
     coverage = None if fact.covered is None else {"covered": fact.covered, "total": fact.total}
     named = {"name": fact.name, "column": fact.column, "kind": fact.kind}

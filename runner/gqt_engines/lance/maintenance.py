@@ -10,7 +10,6 @@ first, and a result comes from comparing each index before and after.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gqt import Column, Result, StatementError
 from gqt_engines.lance import facts
@@ -50,7 +49,7 @@ class _State:
         return set().union(*self.segments.values())
 
     @property
-    def summary(self) -> list[Any]:
+    def summary(self) -> list[object]:
         """The cells `segments` and `coverage`."""
         if self.fact.covered is None:
             return [None, "unknown"]
@@ -103,7 +102,7 @@ def _states(dataset: Dataset) -> dict[str, _State]:
 
 def _create(
     statement: IndexStatement, table: str, dataset: Dataset, before: Mapping[str, _State]
-) -> list[list[Any]]:
+) -> list[list[object]]:
     assert statement.index is not None
     column = find(statement.column, dataset.schema.names, f"`{table}` has no column")
     name = matching(statement.index, before) or statement.index
@@ -117,7 +116,7 @@ def _create(
 
 def _drop_or_optimize(
     statement: IndexStatement, table: str, dataset: Dataset, before: Mapping[str, _State]
-) -> list[list[Any]]:
+) -> list[list[object]]:
     names = list(before)
     if statement.index is not None:
         names = [find(statement.index, before, f"`{table}` has no index")]
@@ -133,7 +132,7 @@ def _drop_or_optimize(
     return [_optimized(name, before[name], after[name]) for name in names]
 
 
-def _optimized(name: str, old: _State, new: _State) -> list[Any]:
+def _optimized(name: str, old: _State, new: _State) -> list[object]:
     indexed = len(new.covered - old.covered)
     if indexed:
         change = "extended"
@@ -144,14 +143,14 @@ def _optimized(name: str, old: _State, new: _State) -> list[Any]:
     return [name, change, indexed, *new.summary]
 
 
-def _compact(dataset: Dataset, before: Mapping[str, _State]) -> list[list[Any]]:
+def _compact(dataset: Dataset, before: Mapping[str, _State]) -> list[list[object]]:
     fragments = set(dataset.fragment_ids())
     # With more threads, new fragments are numbered in the order in which their tasks end.
     dataset.optimize.compact_files(num_threads=1)
     now = set(dataset.fragment_ids())
     removed, added = fragments - now, now - fragments
     summary = f"compacted fragments: {len(removed)} into {len(added)}" if removed else "unchanged"
-    rows: list[list[Any]] = [[None, summary, None, None, None]]
+    rows: list[list[object]] = [[None, summary, None, None, None]]
     for name, new in _states(dataset).items():
         change = "remapped" if new.covered & added else "invalidated"
         touched = before[name].covered & removed

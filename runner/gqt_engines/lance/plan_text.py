@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from gqt import PlanningError
 from gqt.errors import shorten
+from gqt.plan import IndexQuery, Node
 from gqt_engines.lance.facts import IndexFact
 
 _NODE_START = re.compile(r"\n {2,}(?=[A-Z][a-z])")
@@ -15,7 +15,7 @@ _OPERATOR = re.compile(r"(AND|OR|NOT)\(")
 _FLOAT_NOTE = re.compile(r' FieldMetadata \{ inner: \{"lance:[^{}]*\} \}')
 
 
-def read_probe(text: str, facts: Sequence[IndexFact], mark: str) -> dict[str, Any] | None:
+def read_probe(text: str, facts: Sequence[IndexFact], mark: str) -> Node | None:
     """A scan's `index_query` and `residual`, or None if the plan uses no index.
 
     Punctuation that `mark` follows is part of a string. Raises only `PlanningError`.
@@ -38,12 +38,12 @@ def _unreadable(text: str) -> PlanningError:
     )
 
 
-def _index_query(text: str, facts: Sequence[IndexFact], mark: str) -> dict[str, Any]:
+def _index_query(text: str, facts: Sequence[IndexFact], mark: str) -> IndexQuery:
     by_name = {fact.name: fact for fact in facts}
     names = "|".join(map(re.escape, by_name))
     leaf = re.compile(rf"\[(.*?)\]@({names})\(\w+\)(?!{mark})", re.DOTALL)
     # No recursion: a chain of ORs nests as deep as it is long.
-    unfinished: list[dict[str, Any]] = []
+    unfinished: list[IndexQuery] = []
     at = 0
     while True:
         if operator := _OPERATOR.match(text, at):
@@ -69,7 +69,7 @@ def _index_query(text: str, facts: Sequence[IndexFact], mark: str) -> dict[str, 
         at += 1
 
 
-def _search(fact: IndexFact, search: str) -> dict[str, Any]:
+def _search(fact: IndexFact, search: str) -> IndexQuery:
     return {
         "kind": "search",
         "index": fact.name,

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+import pyarrow as pa
 from sqlglot import exp
 
 from gqt import Fact, Plan, Statement, StatementError
-from gqt.plan import Node, all_of
+from gqt.plan import Node, Predicate, all_of
 from gqt_engines.lance.access import Access, decide_access
 from gqt_engines.lance.expressions import Scope, chain
 from gqt_engines.lance.facts import index_facts, statistics_row
@@ -33,7 +33,7 @@ class Scan:
     """Call `node`, then `read` or write through `dataset`, then `plan`."""
 
     def __init__(
-        self, tree: Any, tables: Mapping[str, Path], statement: Statement, *, indexes: bool
+        self, tree: exp.Expr, tables: Mapping[str, Path], statement: Statement, *, indexes: bool
     ) -> None:
         source = _source(tree)
         table = find(source.name, tables, "the fixture has no table", line_of(source))
@@ -79,10 +79,12 @@ class Scan:
         self._meter.add("rows scanned", 0)
         return {"node": "MetadataCount", "table": self.scope.table, "binding": self.scope.binding}
 
-    def read(self, **options: Any) -> Any:
+    def read(self, **options: object) -> pa.Table:
         """The rows, read as `node` decided."""
-        options |= {"indexes": self._access.probes, "scan_stats_callback": self._meter.scanned}
-        return scanner(self.dataset, self._columns, self.where, **options).to_table()
+        options |= {"scan_stats_callback": self._meter.scanned}
+        return scanner(
+            self.dataset, self._columns, self.where, indexes=self._access.probes, **options
+        ).to_table()
 
     def plan(self, root: Node) -> Plan | None:
         if not self.statement.explain:
@@ -95,12 +97,16 @@ class Scan:
             counters=self._meter.counters() if self.statement.measure else {},
         )
 
-    def _predicate(self, test: Any) -> dict[str, Any]:
-        reads = [{"binding": self.scope.binding, "property": c} for c in self.scope.reads(test)]
-        return {"kind": "sql", "text": text_of(test), "reads": reads}
+    def _predicate(self, test: exp.Expr) -> Predicate:
+        binding, columns = self.scope.binding, self.scope.reads(test)
+        return {
+            "kind": "sql",
+            "text": text_of(test),
+            "reads": [{"binding": binding, "property": column} for column in columns],
+        }
 
 
-def _source(tree: Any) -> Any:
+def _source(tree: exp.Expr) -> exp.Table:
     source = tree.args.get("from_" if isinstance(tree, exp.Select) else "this")
     if not source:
         raise unsupported(f"{tree.key.upper()} without a table")

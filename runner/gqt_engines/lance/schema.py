@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,7 +24,7 @@ _TYPES = (
 _OWN_SCHEMA = "leave it out; a fixture that other engines share can have a schema.lance.sql"
 
 
-def create_table(tree: Any, text: str, folder: Path, tables: Mapping[str, Path]) -> None:
+def create_table(tree: exp.Expr, text: str, folder: Path, tables: Mapping[str, Path]) -> None:
     columns = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
     if not columns:
         raise StatementError("this CREATE TABLE does not list its columns")
@@ -47,7 +46,7 @@ def create_table(tree: Any, text: str, folder: Path, tables: Mapping[str, Path])
         library().write_dataset(schema.empty_table(), folder / f"{table.name}.lance")
 
 
-def _check_column(column: Any) -> None:
+def _check_column(column: exp.Expr) -> None:
     if isinstance(column, exp.Identifier):
         raise StatementError(f"the column `{column.name}` has no type", line=line_of(column))
     if not isinstance(column, exp.ColumnDef):
@@ -59,10 +58,10 @@ def _check_column(column: Any) -> None:
             raise unsupported(f"{quoted(constraint)} on `{column.name}`", column, _OWN_SCHEMA)
     for kind in column.find_all(exp.DataType):
         if not _is_honoured(kind, in_list=kind is not column.kind):
-            raise unsupported(f"the type {text_of(column.kind)} of `{column.name}`", column)
+            raise unsupported(f"the type {text_of(column.kind or kind)} of `{column.name}`", column)
 
 
-def _is_honoured(kind: Any, *, in_list: bool) -> bool:
+def _is_honoured(kind: exp.Expr, *, in_list: bool) -> bool:
     name = kind.this.name.lower()
     if name == "array":
         return not kind.args.get("values")
@@ -71,13 +70,13 @@ def _is_honoured(kind: Any, *, in_list: bool) -> bool:
     return name in _TYPES and (not sizes or (may_have_size and all(sizes)))
 
 
-def _with_length(field: Any, column: Any) -> Any:
-    if not (column.kind.is_type("varchar") and column.kind.expressions):
+def _with_length(field: pa.Field, column: exp.ColumnDef) -> pa.Field:
+    if not (column.kind and column.kind.is_type("varchar") and column.kind.expressions):
         return field
     return field.with_metadata({_MAX_LENGTH: column.kind.expressions[0].name})
 
 
-def check_lengths(rows: Any, schema: Any) -> None:
+def check_lengths(rows: pa.Table, schema: pa.Schema) -> None:
     """Refuse text that is too long for its VARCHAR(n). To Lance, all text is alike."""
     for name in rows.column_names:
         if limit := (schema.field(name).metadata or {}).get(_MAX_LENGTH):

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
 from gqt import Column, Result, StatementError
-from gqt.plan import Node
+from gqt.plan import Node, as_node
 from gqt_engines.common.rows import shape_of
 from gqt_engines.lance.expressions import Scope
 from gqt_engines.lance.scan import Scan
@@ -40,7 +39,7 @@ class _Key:
         return f"{binding}.{self.column}{' desc' * self.descending}{nulls * unusual}"
 
 
-def select(tree: Any, scan: Scan) -> Result:
+def select(tree: exp.Expr, scan: Scan) -> Result:
     scope = scan.scope
     outputs = [output for node in tree.expressions for output in _outputs(node, scope)]
     if not outputs:
@@ -76,13 +75,13 @@ def select(tree: Any, scan: Scan) -> Result:
     return Result(scan.plan(root), shapes, rows)
 
 
-def _outputs(node: Any, scope: Scope) -> list[_Output]:
+def _outputs(node: exp.Expr, scope: Scope) -> list[_Output]:
     value = node.this if isinstance(node, exp.Alias) else node
     alias = node.alias if isinstance(node, exp.Alias) else None
     if isinstance(value, exp.Star | exp.Column) and value.is_star and not alias:
         if isinstance(value, exp.Column):
             scope.check_qualifier(value)
-        check_clauses(value.find(exp.Star), set())
+        check_clauses(value.find(exp.Star) or value, set())
         return [_Output(name, name) for name in scope.schema.names]
     if isinstance(value, exp.Column):
         return [_Output(alias or scope.column(value), scope.column(value))]
@@ -96,7 +95,7 @@ def _outputs(node: Any, scope: Scope) -> list[_Output]:
     raise unsupported(f"{quoted(value)} in a SELECT list", value, hint)
 
 
-def _key(ordered: Any, outputs: Sequence[_Output], scope: Scope) -> _Key:
+def _key(ordered: exp.Expr, outputs: Sequence[_Output], scope: Scope) -> _Key:
     check_clauses(ordered, {"this", "desc", "nulls_first"})
     node = ordered.this
     if node.is_int:
@@ -114,7 +113,7 @@ def _key(ordered: Any, outputs: Sequence[_Output], scope: Scope) -> _Key:
     return _Key(column, bool(ordered.args.get("desc")), bool(ordered.args.get("nulls_first")))
 
 
-def _row_count(tree: Any, clause: str, scope: Scope) -> int | None:
+def _row_count(tree: exp.Expr, clause: str, scope: Scope) -> int | None:
     node = tree.args.get(clause)
     if node is None:
         return None
@@ -131,7 +130,7 @@ def _row_count(tree: Any, clause: str, scope: Scope) -> int | None:
 def _above_scan(
     root: Node, outputs: Sequence[_Output], keys: Sequence[_Key], limit: int | None, offset: int
 ) -> Node:
-    binding = root["binding"]
+    binding = root["binding"] or ""
     exprs = [f"{binding}.{out.column}" if out.column else "*" for out in outputs]
     if keys:
         fetch = None if limit is None else offset + limit
@@ -143,11 +142,11 @@ def _above_scan(
         root = {"node": "Aggregate", "exprs": [f"count({e})" for e in exprs], "inputs": [root]}
     if limit is not None or offset:
         skipped = {"offset": offset} if offset else {}
-        root = {"node": "Page", "rows": limit, **skipped, "inputs": [root]}
+        root = as_node({"node": "Page", "rows": limit, **skipped, "inputs": [root]})
     return root
 
 
-def _sorted(rows: Any, keys: Sequence[_Key]) -> Any:
+def _sorted(rows: pa.Table, keys: Sequence[_Key]) -> pa.Table:
     """A stable sort. Lance's own leaves ties in an order that depends on its batches."""
     parts = []
     for key in keys:
@@ -162,9 +161,9 @@ def _sorted(rows: Any, keys: Sequence[_Key]) -> Any:
     return rows.take(pc.sort_indices(table, order))
 
 
-def _cells(rows: Any, outputs: Sequence[_Output]) -> list[tuple[Any, ...]]:
+def _cells(rows: pa.Table, outputs: Sequence[_Output]) -> list[tuple[object, ...]]:
     return list(zip(*(rows[output.column].to_pylist() for output in outputs), strict=True))
 
 
-def _counts(rows: Any, outputs: Sequence[_Output]) -> tuple[int, ...]:
+def _counts(rows: pa.Table, outputs: Sequence[_Output]) -> tuple[int, ...]:
     return tuple(len(rows) - (rows[out.column].null_count if out.column else 0) for out in outputs)

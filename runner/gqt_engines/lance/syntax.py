@@ -1,7 +1,7 @@
 """Parses the SQL that `lance` accepts, and refuses the rest by name."""
 
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
@@ -11,7 +11,7 @@ from sqlglot.tokens import TokenType  # type: ignore[attr-defined]
 
 from gqt import StatementError
 from gqt.errors import nearest, shorten
-from gqt_engines.lance.index_sql import parse_index_statement
+from gqt_engines.lance.index_sql import IndexStatement, parse_index_statement
 from gqt_engines.sql.script import tokens
 
 _CLAUSES = {
@@ -48,10 +48,10 @@ class _Lance(Dialect):
     NORMALIZE_FUNCTIONS = "lower"
 
     class Tokenizer(SqlTokenizer):
-        IDENTIFIERS: ClassVar[list[Any]] = ['"', "`"]
+        IDENTIFIERS: ClassVar[list[str | tuple[str, str]]] = ['"', "`"]
 
 
-def parse(text: str) -> Any:
+def parse(text: str) -> IndexStatement | exp.Expr:
     """An `IndexStatement`, or sqlglot's tree. Raises `StatementError`."""
     if statement := parse_index_statement(text):
         return statement
@@ -75,7 +75,7 @@ def parse(text: str) -> Any:
     return tree
 
 
-def _trees(text: str) -> list[Any]:
+def _trees(text: str) -> list[exp.Expr | None]:
     dialect = _Lance()
     found = dialect.tokenize(text)
     for before, token in pairwise(found):
@@ -115,7 +115,7 @@ def _check_kind(words: list[str]) -> None:
         raise unsupported(shorten(words[0], 40), hint=hint)
 
 
-def check_clauses(node: Any, allowed: set[str]) -> None:
+def check_clauses(node: exp.Expr, allowed: set[str]) -> None:
     """Refuse any other part of the node, so that nothing that was written is ignored."""
     for key, value in node.args.items():
         if value and key not in allowed:
@@ -124,20 +124,20 @@ def check_clauses(node: Any, allowed: set[str]) -> None:
             raise unsupported(_CLAUSE_NAMES.get(key, name), part)
 
 
-def unsupported(what: str, node: Any = None, hint: str = "") -> StatementError:
+def unsupported(what: str, node: exp.Expr | None = None, hint: str = "") -> StatementError:
     return StatementError(f"lance does not support {what}", line=line_of(node), hint=hint)
 
 
-def line_of(node: Any) -> int:
+def line_of(node: exp.Expr | None) -> int:
     """The node's line in the statement, or 0. Only names and literals know theirs."""
     parts = node.walk(bfs=False) if isinstance(node, exp.Expression) else ()
     return next((part.meta["line"] for part in parts if "line" in part.meta), 0)
 
 
-def text_of(node: Any) -> str:
+def text_of(node: exp.Expr) -> str:
     """The node as plans and messages spell it."""
     return str(node.sql(dialect=_Lance, comments=False))
 
 
-def quoted(node: Any) -> str:
+def quoted(node: exp.Expr) -> str:
     return f"`{shorten(text_of(node), 80)}`"

@@ -71,7 +71,7 @@ def private_copy(source: Path, target: Path) -> None:
 
 
 def scanner(
-    dataset: Dataset, columns: Sequence[str], where: str | None, *, indexes: bool, **options: Any
+    dataset: Dataset, columns: Sequence[str], where: str | None, *, indexes: bool, **options: object
 ) -> Any:
     """A scanner that reads alike on any number of cores. Planning and execution both use it.
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
@@ -20,7 +19,7 @@ _TIME_TYPES = {"DATE": "date", "TIMESTAMP": "timestamp", "TIMESTAMPTZ": "timesta
 _DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
-def is_constant(node: Any) -> bool:
+def is_constant(node: exp.Expr) -> bool:
     if isinstance(node, exp.Paren) or time_type(node):
         return is_constant(node.this)
     if isinstance(node, exp.Array):
@@ -29,12 +28,12 @@ def is_constant(node: Any) -> bool:
     return isinstance(node, kinds) or bool(node.is_number)
 
 
-def time_type(node: Any) -> str | None:
+def time_type(node: exp.Expr) -> str | None:
     """Lance's name for the type of `DATE '...'`, `TIMESTAMP '...'` or a cast to either."""
     return _TIME_TYPES.get(node.to.this.name) if type(node) is exp.Cast else None
 
 
-def constant(node: Any, params: Mapping[str, Any]) -> Any:
+def constant(node: exp.Expr, params: Mapping[str, object]) -> object:
     """The value of a literal or a parameter. A number written with a point is a Decimal."""
     if not is_constant(node):
         raise unsupported(f"{quoted(node)} here", node, "give a literal or a parameter")
@@ -52,7 +51,7 @@ def constant(node: Any, params: Mapping[str, Any]) -> Any:
         raise StatementError(f"{quoted(node)} is not a number", line=line_of(node)) from None
 
 
-def as_rows(rows: Sequence[Mapping[str, Any]], schema: Any) -> Any:
+def as_rows(rows: Sequence[Mapping[str, object]], schema: pa.Schema) -> pa.Table:
     """Constants by column as an Arrow table, converted and checked as a fixture's rows are."""
     nowhere = Location(Path())
     records = [
@@ -69,7 +68,7 @@ def as_rows(rows: Sequence[Mapping[str, Any]], schema: Any) -> Any:
     return table
 
 
-def _as_json(value: Any, field: Any) -> Any:
+def _as_json(value: object, field: pa.Field) -> object:
     if isinstance(value, list) and pa.types.is_nested(field.type):
         return [_as_json(item, field.with_type(field.type.field(0).type)) for item in value]
     # A seed may give a date as a number of days, or text as an object. SQL may not.
@@ -82,7 +81,7 @@ def _as_json(value: Any, field: Any) -> Any:
     return value
 
 
-def literal(value: Any, quote: Quote) -> str:
+def literal(value: object, quote: Quote) -> str:
     """A value that has no column to take its type from."""
     if value is None:
         return "NULL"
@@ -95,7 +94,7 @@ def literal(value: Any, quote: Quote) -> str:
     raise unsupported(f"the value {shorten(str(value), 80)} in an expression")
 
 
-def typed_literal(scalar: Any, quote: Quote) -> str:
+def typed_literal(scalar: pa.Scalar, quote: Quote) -> str:
     """An Arrow scalar, with its type: Lance reads no plain string as a date."""
     kind = scalar.type
     if not scalar.is_valid:

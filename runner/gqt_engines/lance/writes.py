@@ -1,12 +1,12 @@
 """INSERT, UPDATE and DELETE. Each is one commit."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
 
 from gqt import Result, StatementError
+from gqt.plan import Node
 from gqt_engines.lance.expressions import Scope
 from gqt_engines.lance.scan import Scan
 from gqt_engines.lance.schema import check_lengths
@@ -15,7 +15,7 @@ from gqt_engines.lance.tables import failing_as, open_table, quote_string
 from gqt_engines.lance.values import as_rows, constant, is_constant, typed_literal
 
 
-def insert(tree: Any, scan: Scan) -> Result:
+def insert(tree: exp.Expr, scan: Scan) -> Result:
     scope = scan.scope
     if tree.expression is None:
         raise StatementError("INSERT has no VALUES")
@@ -35,7 +35,7 @@ def insert(tree: Any, scan: Scan) -> Result:
     return Result(affected={"rows": len(rows)})
 
 
-def update(tree: Any, scan: Scan) -> Result:
+def update(tree: exp.Expr, scan: Scan) -> Result:
     scope = scan.scope
     if not tree.expressions:
         raise StatementError("UPDATE has no SET")
@@ -50,18 +50,22 @@ def update(tree: Any, scan: Scan) -> Result:
             for column, node in zip(columns, tree.expressions, strict=True)
         }
         count = scan.dataset.update(values, scan.where)["num_rows_updated"]
-    root = {"node": "Update", "exprs": list(map(text_of, tree.expressions)), "inputs": [source]}
+    root: Node = {
+        "node": "Update",
+        "exprs": list(map(text_of, tree.expressions)),
+        "inputs": [source],
+    }
     return Result(scan.plan(root), affected={"rows": count})
 
 
-def delete(tree: Any, scan: Scan) -> Result:
-    root = {"node": "Delete", "inputs": [scan.node([])]}
+def delete(tree: exp.Expr, scan: Scan) -> Result:
+    root: Node = {"node": "Delete", "inputs": [scan.node([])]}
     with failing_as(StatementError, f"cannot delete from `{scan.scope.table}`"):
         count = scan.dataset.delete(scan.where or "true")["num_deleted_rows"]
     return Result(scan.plan(root), affected={"rows": count})
 
 
-def _targets(nodes: Iterable[Any], scope: Scope) -> list[str]:
+def _targets(nodes: Iterable[exp.Expr], scope: Scope) -> list[str]:
     columns: list[str] = []
     for node in nodes:
         if not isinstance(node, exp.Column | exp.Identifier):
@@ -73,7 +77,7 @@ def _targets(nodes: Iterable[Any], scope: Scope) -> list[str]:
     return columns
 
 
-def _assigned(node: Any, field: Any, scan: Scan) -> str:
+def _assigned(node: exp.Expr, field: pa.Field, scan: Scan) -> str:
     """The new value in Lance's SQL. It is checked here, since Lance would cut 1.5 to 1."""
     if is_constant(node):
         value = Scope.as_value(constant(node, scan.scope.params), field)

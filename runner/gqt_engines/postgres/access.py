@@ -4,16 +4,18 @@
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
-from gqt.plan import Node, all_of
+from gqt.plan import IndexQuery, Predicate, all_of, joined
 from gqt_engines.postgres.catalog import IndexDefinition, Relation
 from gqt_engines.postgres.wording import Wording, unquoted
 from gqt_engines.sql.expressions import split
 from gqt_engines.sql.script import tokens
+
+Native = Mapping[str, Any]
+"""A node of EXPLAIN's JSON."""
 
 _NAME = r'"(?:[^"]|"")*"|[\w$]+'
 # The indexed side always comes first. It is a column, cast or not, or a row that starts with one.
@@ -25,10 +27,10 @@ _OPERATOR = set("+-*/<>=~!@#%^&|`?")
 class _Condition:
     key: str | None
     equality: bool
-    predicate: dict[str, Any]
+    predicate: Predicate
 
 
-def index_nodes(native: Node) -> Iterator[Node]:
+def index_nodes(native: Native) -> Iterator[Native]:
     """The nodes of a scan that name an index: itself, or those that make its bitmap."""
     if "Index Name" in native:
         yield native
@@ -36,31 +38,28 @@ def index_nodes(native: Node) -> Iterator[Node]:
         yield from index_nodes(part)
 
 
-def definition(native: Node, table: Relation) -> IndexDefinition | None:
+def definition(native: Native, table: Relation) -> IndexDefinition | None:
     return next((i for i in table.indexes if i.relname == native["Index Name"]), None)
 
 
 def index_query(
-    native: Node, table: Relation, wording: Wording, binding: str
-) -> dict[str, Any] | None:
+    native: Native, table: Relation, wording: Wording, binding: str
+) -> IndexQuery | None:
     """The searches that narrow a scan. None if any of its indexes is read whole."""
     if "Index Name" in native:
         return all_of(_searches(native, table, wording, binding))
     parts = [index_query(part, table, wording, binding) for part in _bitmaps(native)]
     if not all(parts):
         return None
-    kind = "or" if native["Node Type"] == "BitmapOr" else "and"
-    return reduce(lambda left, right: {"kind": kind, "left": left, "right": right}, parts)
+    return joined("or" if native["Node Type"] == "BitmapOr" else "and", list(filter(None, parts)))
 
 
-def _bitmaps(native: Node) -> list[Node]:
+def _bitmaps(native: Native) -> list[Native]:
     below = native.get("Plans", ()) if native["Node Type"].startswith("Bitmap") else ()
     return [part for part in below if "Subplan Name" not in part]
 
 
-def _searches(
-    native: Node, table: Relation, wording: Wording, binding: str
-) -> list[dict[str, Any]]:
+def _searches(native: Native, table: Relation, wording: Wording, binding: str) -> list[IndexQuery]:
     index = definition(native, table)
     if index is None or "Index Cond" not in native:
         return []
@@ -68,7 +67,7 @@ def _searches(
         _condition(text, index, table, wording.predicates(text, binding)[0])
         for text in split(native["Index Cond"])
     ]
-    searches = []
+    searches: list[IndexQuery] = []
     for key in index.keys:
         own = [condition for condition in conditions if condition.key == key]
         if own:
@@ -88,7 +87,7 @@ def _searches(
 
 
 def _condition(
-    text: str, index: IndexDefinition, table: Relation, predicate: dict[str, Any]
+    text: str, index: IndexDefinition, table: Relation, predicate: Predicate
 ) -> _Condition:
     operand, operator = _halves(text)
     key = _key(operand, index, table)

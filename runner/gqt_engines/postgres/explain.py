@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from gqt import Fact, Plan
-from gqt.plan import Node, all_of, probe_leaves
+from gqt.plan import Node, all_of, as_node, probe_leaves
 from gqt_engines.postgres import access
+from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import Relation
 from gqt_engines.postgres.driver import json_answer
 from gqt_engines.postgres.wording import Wording
@@ -50,7 +51,7 @@ _DETAILS = {
     "Conflict Resolution": "on_conflict",
     "Sampling Method": "sampling",
 }
-_CONDITIONS = {"One-Time Filter": "condition", "Conflict Filter": "condition"}
+_CONDITIONS = ("One-Time Filter", "Conflict Filter")
 _HANDED_ON = re.compile(r'NULL::[\w (),]+|(?:(?:\w+|"[^"]*")\.)?(?:[^\W\d]\w*|"[^"]*"|\*)')
 
 
@@ -59,7 +60,10 @@ def has_plan(sql: str) -> bool:
 
 
 def explain(
-    cursor: Any, sql: str, params: Any, relations: Callable[[Collection[str]], Sequence[Relation]]
+    cursor: Any,
+    sql: str,
+    params: object,
+    relations: Callable[[Collection[str]], Sequence[Relation]],
 ) -> Plan:
     """The plan of one statement, which is not run. `relations` looks tables up by bare name."""
     answer = json_answer(cursor, EXPLAIN + sql, params)
@@ -72,7 +76,7 @@ def explain(
     return Plan({"physical_plan": physical}, SHOWS, json.dumps(answer, indent=2))
 
 
-def native_nodes(roots: Sequence[Node]) -> Iterator[Node]:
+def native_nodes(roots: Sequence[Native]) -> Iterator[Native]:
     for root in roots:
         yield root
         yield from native_nodes(root.get("Plans", ()))
@@ -83,16 +87,16 @@ class _Reader:
         self._relations = relations
         self._wording = Wording(sql, relations)
 
-    def tree(self, native: Node) -> Node:
+    def tree(self, native: Native) -> Node:
         kind = native["Node Type"]
         is_scan = kind == "Foreign Scan" or ("Relation Name" in native and kind != "ModifyTable")
         node = self._scan(native) if is_scan else self._operator(native)
         below = [] if kind == "Bitmap Heap Scan" else native.get("Plans", ())
         if inputs := [self.tree(child) for child in below if "Subplan Name" not in child]:
             node["inputs"] = inputs
-        node |= {ours: native[key] for key, ours in _DETAILS.items() if key in native}
+        node |= as_node({ours: native[key] for key, ours in _DETAILS.items() if key in native})
         if native.get("Parallel Aware"):
-            node["parallel"] = True
+            node |= as_node({"parallel": True})
         if computed := self._computed(native):
             node["exprs"] = computed
         node["estimate"] = {"rows": native["Plan Rows"], "cost": native["Total Cost"]}
@@ -104,24 +108,28 @@ class _Reader:
             node = {"node": "WithSubplans", "inputs": [node, *subplans]}
         return node
 
-    def _subplan(self, native: Node) -> Node:
+    def _subplan(self, native: Native) -> Node:
         name = native["Subplan Name"]
         if name.startswith("CTE "):
-            return {"node": "CTE", "cte": name.removeprefix("CTE "), "inputs": [self.tree(native)]}
+            return as_node(
+                {"node": "CTE", "cte": name.removeprefix("CTE "), "inputs": [self.tree(native)]}
+            )
         return {"node": native["Parent Relationship"], "inputs": [self.tree(native)]}
 
-    def _operator(self, native: Node) -> Node:
+    def _operator(self, native: Native) -> Node:
         kind, wording = native["Node Type"], self._wording
         node: Node = {"node": _COMMON.get(kind, kind.replace(" ", ""))}
         if kind == "ModifyTable":
-            node = {"node": native["Operation"], "target": self._table(native).root}
+            node = as_node({"node": native["Operation"], "target": self._table(native).root})
         if kind == "Function Scan" and native.get("Schema", "pg_catalog") != "pg_catalog":
             # The project's own function may read any table in any way.
             binding = wording.binding(native["Alias"])
             node = {"node": "Scan", "table": native["Function Name"], "binding": binding}
         if sets := native.get("Grouping Sets"):
             groups = (keys for one in sets for keys in one.get("Hash Keys") or one["Group Keys"])
-            node["grouping_sets"] = [f"({', '.join(map(wording.spell, k))})" for k in groups]
+            node |= as_node(
+                {"grouping_sets": [f"({', '.join(map(wording.spell, k))})" for k in groups]}
+            )
         if "Join Type" in native:
             node["join_type"] = native["Join Type"].lower()
             tests = [native.get(key) for key in ("Hash Cond", "Merge Cond", "Join Filter")]
@@ -130,28 +138,31 @@ class _Reader:
         if keys := native.get("Sort Key") or native.get("Group Key"):
             node["keys"] = [wording.sort_key(key) for key in keys]
         if "Presorted Key" in native:
-            node["presorted"] = [wording.sort_key(key) for key in native["Presorted Key"]]
+            node |= as_node(
+                {"presorted": [wording.sort_key(key) for key in native["Presorted Key"]]}
+            )
         if native.get("Partial Mode", "Simple") != "Simple":
             node["mode"] = native["Partial Mode"]
         if kind == "Aggregate" and _sorts_within(native):
             node["sorts"] = True
-        return node | {
-            ours: wording.spell(native[key]) for key, ours in _CONDITIONS.items() if key in native
-        }
+        for key in _CONDITIONS:
+            if key in native:
+                node["condition"] = wording.spell(native[key])
+        return node
 
-    def _table(self, native: Node) -> Relation:
+    def _table(self, native: Native) -> Relation:
         named = [r for r in self._relations if r.relname == native["Relation Name"]]
         # EXPLAIN says pg_temp for pg_temp_3.
         schema = re.compile(re.escape(native["Schema"]).replace("pg_temp", r"pg_temp_\d+"))
         return next(relation for relation in named if schema.fullmatch(relation.schema))
 
-    def _scan(self, native: Node) -> Node:
+    def _scan(self, native: Native) -> Node:
         if "Relation Name" not in native:
-            return {"node": "Scan", "remote": native.get("Remote SQL")}
+            return as_node({"node": "Scan", "remote": native.get("Remote SQL")})
         table, binding = self._table(native), self._wording.binding(native["Alias"])
         scan: Node = {"node": "Scan", "table": table.root, "binding": binding}
         if table.name != table.root:
-            scan["partition"] = table.name
+            scan |= as_node({"partition": table.name})
         kind = native["Node Type"]
         indexes = [access.definition(part, table) for part in access.index_nodes(native)]
         if kind in _UNINDEXED:
@@ -163,19 +174,19 @@ class _Reader:
             scan["index_query"] = query
         else:
             # A foreign or custom scan: how it reads, and all that it tests, is its own affair.
-            return scan | {"method": kind, "remote": native.get("Remote SQL")}
+            return scan | as_node({"method": kind, "remote": native.get("Remote SQL")})
         scan["covering"] = kind == "Index Only Scan"
         if kind == "Bitmap Heap Scan":
-            scan["bitmap"] = True
+            scan |= as_node({"bitmap": True})
         if native.get("Scan Direction") == "Backward":
-            scan["backward"] = True
+            scan |= as_node({"backward": True})
         if "Order By" in native:
-            scan["order"] = self._wording.spell(native["Order By"])
+            scan |= as_node({"order": self._wording.spell(native["Order By"])})
         # A partial index tests its own predicate, which only a bitmap scan repeats.
         implied = indexes[0].predicate if "Index Name" in native and indexes[0] else None
         return scan | self._tests(native, scan, implied)
 
-    def _tests(self, native: Node, scan: Node, implied: str | None) -> Node:
+    def _tests(self, native: Native, scan: Node, implied: str | None) -> Node:
         texts = [native.get(key) for key in ("Index Cond", "Recheck Cond", "TID Cond", "Filter")]
         tests = [
             predicate
@@ -188,7 +199,7 @@ class _Reader:
             found["residual"] = conjunction(rest) or None
         return found
 
-    def _computed(self, native: Node) -> list[str]:
+    def _computed(self, native: Native) -> list[str]:
         """What a node works out itself, as against the columns and results that it hands on."""
         handed = {
             self._wording.spell(text)
@@ -199,7 +210,7 @@ class _Reader:
         return [text for text in map(self._wording.spell, outputs) if text not in handed]
 
 
-def _subplans(native: Node) -> Iterator[Node]:
+def _subplans(native: Native) -> Iterator[Native]:
     for child in native.get("Plans", ()):
         if "Subplan Name" in child:
             yield child
@@ -207,7 +218,7 @@ def _subplans(native: Node) -> Iterator[Node]:
             yield from _subplans(child)
 
 
-def _sorts_within(native: Node) -> bool:
+def _sorts_within(native: Native) -> bool:
     """An aggregate sorts by itself for DISTINCT, ORDER BY and some grouping sets."""
     text = " ".join([*native.get("Output", ()), native.get("Filter", "")])
     words = " ".join(token[0] for token in tokens(text) if token.lastgroup != "string")

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from gqt.plan import Predicate
 from gqt_engines.sql import expressions
 from gqt_engines.sql.script import tokens
 
@@ -50,7 +51,7 @@ class Wording:
     def sort_key(self, text: str) -> str:
         return expressions.sort_key(self._plain(text), DIALECT)
 
-    def predicates(self, text: str | None, binding: str | None = None) -> list[dict[str, Any]]:
+    def predicates(self, text: str | None, binding: str | None = None) -> list[Predicate]:
         found = expressions.predicates(self._plain(text), DIALECT, binding) if text else []
         for predicate in found:
             # Which side of a join's equality comes first changes between versions.

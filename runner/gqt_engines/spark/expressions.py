@@ -4,12 +4,18 @@ Its plan text gives each column an id from a counter that all queries share, and
 strings, so that `room#12 = Hall#7` cannot be cleaned safely. The objects keep the two apart.
 """
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING
 
+from gqt.plan import Predicate
 from gqt_engines.sql.expressions import sort_key, spell
 from gqt_engines.sql.parquet.plans import predicate
+
+if TYPE_CHECKING:
+    from py4j.java_gateway import JavaObject, JVMView
 
 _DIALECT = "spark"
 _ID = re.compile(r"(\w*)#\d+L?")
@@ -23,16 +29,16 @@ _SUBQUERIES = {
 Column = tuple[str | None, str]
 
 
-def kind_of(thing: Any) -> str:
+def kind_of(thing: JavaObject) -> str:
     return str(thing.getClass().getSimpleName())
 
 
-def members(sequence: Any) -> list[Any]:
+def members(sequence: JavaObject) -> list[JavaObject]:
     """A Scala sequence as a list."""
     return [sequence.apply(position) for position in range(sequence.size())]
 
 
-def optional(option: Any) -> Any:
+def optional(option: JavaObject) -> JavaObject:
     """A Scala option's value, or None."""
     return option.get() if option.isDefined() else None
 
@@ -41,35 +47,35 @@ def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def identity(attribute: Any) -> int:
+def identity(attribute: JavaObject) -> int:
     return int(attribute.exprId().id())
 
 
 class Expressions:
-    def __init__(self, jvm: Any, statement: str) -> None:
+    def __init__(self, jvm: JVMView, statement: str) -> None:
         self.bindings: dict[int, str] = {}
         """By id, the binding of each column that comes straight from a scan."""
         self._statement = statement
         self._verbatim = jvm.org.apache.spark.sql.catalyst.expressions.PrettyAttribute
         self._sequence = jvm.PythonUtils.toSeq
 
-    def text(self, expression: Any) -> str:
+    def text(self, expression: JavaObject) -> str:
         """With ` AS name` if it has a name, unless Spark made that from the expression itself."""
         if kind_of(expression) != "Alias":
             return spell(self._sql(expression, []), _DIALECT)
         name, text = expression.name(), self.text(expression.child())
         return f"{text} AS {name}" if name.isidentifier() else text
 
-    def texts(self, expressions: Any) -> list[str]:
+    def texts(self, expressions: JavaObject) -> list[str]:
         return [self.text(expression) for expression in members(expressions)]
 
-    def keys(self, orders: Any) -> list[str]:
+    def keys(self, orders: JavaObject) -> list[str]:
         """Sort keys, without Spark's usual place for nulls."""
         usual = r"(?<= ASC) NULLS FIRST$|(?<= DESC) NULLS LAST$"
         texts = [re.sub(usual, "", self._sql(order, [])) for order in members(orders)]
         return [sort_key(text, _DIALECT) for text in texts]
 
-    def conjuncts(self, conditions: list[Any]) -> list[dict[str, Any]]:
+    def conjuncts(self, conditions: list[JavaObject]) -> list[Predicate]:
         """Sorted, since Spark keeps those that it infers in sets that are hashed by id."""
         found, stack = [], list(conditions)
         while stack:
@@ -81,10 +87,10 @@ class Expressions:
                 found.append(predicate(spell(self._sql(condition, reads), _DIALECT), reads))
         return sorted(found, key=lambda conjunct: conjunct["text"])
 
-    def _sql(self, expression: Any, reads: list[Column]) -> str:
+    def _sql(self, expression: JavaObject, reads: list[Column]) -> str:
         return self._leaf(expression, reads) or str(self._respelled(expression, reads).sql())
 
-    def _respelled(self, expression: Any, reads: list[Column]) -> Any:
+    def _respelled(self, expression: JavaObject, reads: list[Column]) -> JavaObject:
         """A copy whose leaves print as we want them to."""
         children = []
         for child in members(expression.children()):
@@ -95,7 +101,7 @@ class Expressions:
                 children.append(self._verbatim(text, child.dataType()))
         return expression.withNewChildren(self._sequence(children)) if children else expression
 
-    def _leaf(self, expression: Any, reads: list[Column]) -> str | None:
+    def _leaf(self, expression: JavaObject, reads: list[Column]) -> str | None:
         kind = kind_of(expression)
         if kind == "AttributeReference":
             binding = self.bindings.get(identity(expression))
@@ -122,13 +128,13 @@ class Expressions:
         return _ID.sub(cleaned, name)
 
 
-def aliases_in(analyzed: Any) -> dict[tuple[str, int | None], set[str]]:
+def aliases_in(analyzed: JavaObject) -> dict[tuple[str, int | None], set[str]]:
     """The bindings of each table, and of each of its columns by id.
 
     Only the analysed plan has them: the optimiser drops aliases.
     """
     found: dict[tuple[str, int | None], set[str]] = defaultdict(set)
-    stack: list[tuple[Any, list[str]]] = [(analyzed, [])]
+    stack: list[tuple[JavaObject, list[str]]] = [(analyzed, [])]
     while stack:
         node, names = stack.pop()
         kind = kind_of(node)

@@ -1,10 +1,12 @@
 """Spark's physical operators in the plan model."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
-from gqt.plan import Node, all_of
+from gqt.plan import Node, Predicate, all_of, as_node
 from gqt_engines.spark.expressions import (
     Expressions,
     aliases_in,
@@ -15,6 +17,10 @@ from gqt_engines.spark.expressions import (
 )
 from gqt_engines.sql.expressions import conjunction
 from gqt_engines.sql.parquet.plans import probe_first
+
+if TYPE_CHECKING:
+    from py4j.java_gateway import JavaObject
+    from pyspark.sql import SparkSession
 
 _JOINS = {
     "BroadcastHashJoinExec": "HashJoin",
@@ -42,19 +48,21 @@ _LIMITS = ("CollectLimitExec", "GlobalLimitExec", "LocalLimitExec")
 class Converter:
     """Converts one statement's plan, inputs first, so that a column's binding is known in time."""
 
-    def __init__(self, spark: Any, tables: Mapping[str, str], analyzed: Any, text: str) -> None:
+    def __init__(
+        self, spark: SparkSession, tables: Mapping[str, str], analyzed: JavaObject, text: str
+    ) -> None:
         self._spark = spark
         self._tables = tables
         self._aliases = aliases_in(analyzed)
         written = re.findall(r"is(?:not)?null\((\w+)#", analyzed.treeString())
         self._null_tested = {name.casefold() for name in written}
         self._expressions = Expressions(spark._jvm, text)
-        self._scans: dict[int, Any] = {}
+        self._scans: dict[int, JavaObject] = {}
         self._adaptive = False
         self._renamed: Mapping[str, str] | None = None
         """Under a reused exchange, the binding that each of the original's stands for."""
 
-    def convert(self, plan: Any) -> Node:
+    def convert(self, plan: JavaObject) -> Node:
         kind = kind_of(plan)
         # These two are no operators: they mark where generated code begins and ends.
         if kind in ("WholeStageCodegenExec", "InputAdapter"):
@@ -81,7 +89,7 @@ class Converter:
         metrics = [scan.metrics().apply("numOutputRows") for scan in self._scans.values()]
         return {"rows scanned": sum(metric.value() for metric in metrics)}
 
-    def _operator(self, plan: Any, kind: str) -> Node:
+    def _operator(self, plan: JavaObject, kind: str) -> Node:
         spelled = self._expressions
         if kind == "FileSourceScanExec":
             return self._scan(plan)
@@ -94,7 +102,7 @@ class Converter:
         match kind:
             case "FilterExec":
                 tests, inferred = self._tests([plan.condition()])
-                return {"node": "Filter", "conjuncts": tests, "not_null": inferred}
+                return as_node({"node": "Filter", "conjuncts": tests, "not_null": inferred})
             case "ProjectExec":
                 return {"node": "Projection", "exprs": spelled.texts(plan.projectList())}
             case "SortExec":
@@ -108,13 +116,13 @@ class Converter:
                 return self._exchange(plan.outputPartitioning())
             case "RangeExec":
                 bounds = {"start": plan.start(), "end": plan.end(), "step": plan.step()}
-                return {"node": "Range", **bounds}
+                return as_node({"node": "Range", **bounds})
         node: Node = {"node": plan.nodeName().strip()}
         if exprs := spelled.texts(plan.expressions()):
             node["exprs"] = exprs
         return node
 
-    def _scan(self, scan: Any) -> Node:
+    def _scan(self, scan: JavaObject) -> Node:
         self._scans[scan.id()] = scan
         identifier = optional(scan.tableIdentifier())
         stored = identifier.table() if identifier else None
@@ -133,13 +141,14 @@ class Converter:
             "access": "sequential",
             "projection": [column.name() for column in columns],
             "filter": all_of([*on_folders, *on_files]),
-            "not_null": inferred,
         }
+        node |= as_node({"not_null": inferred})
         if on_folders:
             node["partition_filter"] = conjunction([test["text"] for test in on_folders])
-        return node | {"estimate": {"bytes": scan.relation().sizeInBytes()}}
+        node["estimate"] = {"bytes": scan.relation().sizeInBytes()}
+        return node
 
-    def _tests(self, conditions: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
+    def _tests(self, conditions: list[JavaObject]) -> tuple[list[Predicate], list[str]]:
         """The conjuncts, and apart from them the columns that Spark infers cannot be null.
 
         It pushes `x IS NOT NULL` even where it cannot push the test of x that the query has, and
@@ -154,7 +163,7 @@ class Converter:
                 tests.append(test)
         return tests, inferred
 
-    def _binding(self, scan: Any, table: str | None) -> str | None:
+    def _binding(self, scan: JavaObject, table: str | None) -> str | None:
         if table is None:
             return None
         names = self._aliases[table, None]
@@ -169,7 +178,7 @@ class Converter:
             return name
         return self._renamed.get(name)
 
-    def _pushed(self, scan: Any) -> list[Any]:
+    def _pushed(self, scan: JavaObject) -> list[JavaObject]:
         """The conditions that the reader gets. `PushedFilters` lists them even with that off."""
         if self._spark.conf.get("spark.sql.parquet.filterPushdown").lower() == "false":
             return []
@@ -181,7 +190,7 @@ class Converter:
             if strategy.translateFilter(self._as_constants(condition), True).isDefined()
         ]
 
-    def _as_constants(self, expression: Any) -> Any:
+    def _as_constants(self, expression: JavaObject) -> JavaObject:
         """A scalar subquery is pushed too, as the literal that it will have become."""
         jvm = self._spark._jvm
         if kind_of(expression) == "ScalarSubquery":
@@ -190,7 +199,7 @@ class Converter:
         children = [self._as_constants(child) for child in members(expression.children())]
         return expression.withNewChildren(jvm.PythonUtils.toSeq(children))
 
-    def _join(self, join: Any, kind: str) -> Node:
+    def _join(self, join: JavaObject, kind: str) -> Node:
         spelled = self._expressions
         join_type = "Inner" if kind == "CartesianProductExec" else join.joinType().productPrefix()
         node: Node = {"node": _JOINS[kind], "join_type": _JOIN_TYPES.get(join_type, join_type)}
@@ -202,37 +211,39 @@ class Converter:
             node["condition"] = conjunction(tests)
         return node
 
-    def _aggregate(self, plan: Any, kind: str) -> Node:
+    def _aggregate(self, plan: JavaObject, kind: str) -> Node:
         calls = members(plan.aggregateExpressions())
         node: Node = {
             "node": "Aggregate",
             "keys": self._expressions.texts(plan.groupingExpressions()),
             "exprs": [self._expressions.text(call) for call in calls],
-            "method": _AGGREGATES[kind],
         }
+        node |= as_node({"method": _AGGREGATES[kind]})
         if modes := dict.fromkeys(call.mode().toString() for call in calls):
             node["mode"] = ", ".join(modes)
         # It is a projection too, once it has its final values.
         results = [each for each in members(plan.resultExpressions()) if kind_of(each) == "Alias"]
         worked = [each for each in results if each.child().children().nonEmpty()]
         if worked:
-            node["computes"] = [self._expressions.text(each) for each in worked]
+            node |= as_node({"computes": [self._expressions.text(each) for each in worked]})
         return node
 
-    def _exchange(self, partitioning: Any) -> Node:
+    def _exchange(self, partitioning: JavaObject) -> Node:
         kind = kind_of(partitioning).removesuffix("$")
-        node: Node = {
-            "node": "Exchange",
-            "partitioning": kind.removesuffix("Partitioning").removesuffix("Partition").lower(),
-            "partitions": partitioning.numPartitions(),
-        }
+        node = as_node(
+            {
+                "node": "Exchange",
+                "partitioning": kind.removesuffix("Partitioning").removesuffix("Partition").lower(),
+                "partitions": partitioning.numPartitions(),
+            }
+        )
         if kind == "HashPartitioning":
             node["keys"] = self._expressions.texts(partitioning.expressions())
         elif kind == "RangePartitioning":
             node["keys"] = self._expressions.keys(partitioning.ordering())
         return node
 
-    def _reused(self, plan: Any) -> Node:
+    def _reused(self, plan: JavaObject) -> Node:
         """Shows the subtree again, under this use's bindings, so that claims can name them."""
         bindings, outer = self._expressions.bindings, self._renamed
         before = dict(bindings)
@@ -251,7 +262,7 @@ class Converter:
         bindings |= before | {column: name for column, name in renamed.items() if name}
         return {"node": "ReusedExchange", "inputs": [subtree]}
 
-    def _alias_of(self, column: Any) -> str | None:
+    def _alias_of(self, column: JavaObject) -> str | None:
         wanted = identity(column)
         names = [
             name for (_, id_), names in self._aliases.items() if id_ == wanted for name in names
@@ -259,8 +270,8 @@ class Converter:
         return names[0] if len(names) == 1 else None
 
 
-def _window(plan: Any, has_offset: bool) -> Node:
+def _window(plan: JavaObject, has_offset: bool) -> Node:
     """Spark's limit counts the rows that are skipped, and is -1 where there is none."""
     skip = plan.offset() if has_offset else 0
     node: Node = {"fetch": plan.limit() - skip if plan.limit() >= 0 else None}
-    return node | {"skip": skip} if skip else node
+    return node | as_node({"skip": skip}) if skip else node

@@ -5,18 +5,18 @@
 
 from collections import defaultdict
 from functools import lru_cache
-from typing import Any
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 from sqlglot.optimizer.scope import traverse_scope
 
+from gqt.plan import Predicate
 from gqt_engines.sql.script import tokens
 
 _TEXT_TYPES = ("text", "varchar", "bpchar")
 # Operators from the loosest to the tightest. Any other operator keeps its parentheses.
-_LEVELS: tuple[Any, ...] = (
+_LEVELS: tuple[type | tuple[type, ...], ...] = (
     exp.Connector,
     (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ),
     (exp.Add, exp.Sub),
@@ -39,7 +39,7 @@ def sort_key(text: str, dialect: str) -> str:
     return spell(text, dialect) + "".join(word for word in reversed(order) if word != " asc")
 
 
-def predicates(text: str, dialect: str, binding: str | None = None) -> list[dict[str, Any]]:
+def predicates(text: str, dialect: str, binding: str | None = None) -> list[Predicate]:
     """The conjuncts of a condition, as plan predicates.
 
     A column with no table belongs to `binding`. A conjunct that cannot be parsed has no `reads`.
@@ -47,7 +47,7 @@ def predicates(text: str, dialect: str, binding: str | None = None) -> list[dict
     found = []
     for part in split(text):
         spelled, columns = _read(part, dialect)
-        predicate: dict[str, Any] = {"kind": "sql", "text": spelled}
+        predicate: Predicate = {"kind": "sql", "text": spelled}
         if columns is not None:
             reads = dict.fromkeys((table or binding, name) for table, name in columns)
             predicate["reads"] = [{"binding": table, "property": name} for table, name in reads]
@@ -157,7 +157,7 @@ def _strings(text: str) -> list[str]:
     return sorted(token[0] for token in tokens(text) if token.lastgroup == "string")
 
 
-def _tidied(tree: Any) -> Any:
+def _tidied(tree: exp.Expr) -> exp.Expr:
     root = exp.Tuple(expressions=[tree])
     for node in reversed(list(tree.walk())):
         if isinstance(node, exp.Identifier) and node.name.isidentifier() and node.name.islower():
@@ -167,21 +167,21 @@ def _tidied(tree: Any) -> Any:
         elif isinstance(node, exp.Not) and _is_null_test(test := node.this.unnest()):
             # Most dialects would print `NOT x IS NULL`.
             node.replace(exp.Is(this=test.this, expression=exp.Not(this=exp.Null())))
-    return root.expressions[0]
+    return next(root.iter_expressions())
 
 
-def _is_null_test(node: Any) -> bool:
+def _is_null_test(node: exp.Expr) -> bool:
     is_null = isinstance(node, exp.Is) and isinstance(node.expression, exp.Null)
     return is_null and not node.args.get("negate")
 
 
-def _is_text_cast(node: Any) -> bool:
+def _is_text_cast(node: exp.Expr) -> bool:
     return (
         isinstance(node, exp.Cast) and node.this.is_string and node.to.sql().lower() in _TEXT_TYPES
     )
 
 
-def _needless(paren: Any) -> bool:
+def _needless(paren: exp.Paren) -> bool:
     inner, outer = paren.this, paren.parent
     if isinstance(outer, exp.Dot | exp.Bracket | exp.Any | exp.All):
         return False
@@ -195,12 +195,12 @@ def _needless(paren: Any) -> bool:
     return inside > outside or (inside == outside > 1 and paren.arg_key == "this")
 
 
-def _is_atom(node: Any) -> bool:
+def _is_atom(node: exp.Expr | None) -> bool:
     """Whether no operator beside it can take it apart, or reach into it."""
     if isinstance(node, exp.Func):
         return not isinstance(node, exp.Binary | exp.Predicate | exp.AtTimeZone)
     return isinstance(node, exp.Column | exp.Literal | exp.Paren | exp.Tuple)
 
 
-def _level(node: Any) -> int:
+def _level(node: exp.Expr | None) -> int:
     return next((level for level, kinds in enumerate(_LEVELS) if isinstance(node, kinds)), 0)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gqt.engine import Index
-from gqt.plan import Node
+from gqt.plan import IndexQuery, Node
 from gqt_engines.sqlite.schema import Schema
 
 _OPENS = ("OpenRead", "OpenWrite", "ReopenIdx")
@@ -50,15 +50,14 @@ def _reads(program: Program, schema: Schema) -> Iterator[tuple[str, str | None, 
 
 
 def _scan(table: str, name: str | None, whole: bool, schema: Schema) -> Node:
-    scan = {"node": "Scan", "table": table, "binding": table}
+    scan: Node = {"node": "Scan", "table": table, "binding": table}
     if whole:
-        return scan | (
-            {"access": "index_walk", "index": [name]} if name else {"access": "sequential"}
-        )
+        scan["access"] = "index_walk" if name else "sequential"
+        return scan | {"index": [name]} if name else scan
     return scan | probe_fields(schema.indexes[name][1] if name else schema.keys[table])
 
 
 def probe_fields(index: Index) -> Node:
     """A search of which only the index is known, and so only its first column."""
-    leaf = {"kind": "search", "index": index.name, "column": index.columns[0]}
+    leaf: IndexQuery = {"kind": "search", "index": index.name, "column": index.columns[0]}
     return {"access": "index_probe", "index": [index.name], "index_query": leaf}

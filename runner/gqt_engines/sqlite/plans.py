@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from gqt import Fact, GqtError, Plan
-from gqt.plan import WHOLE_READS, Node, scans
+from gqt.plan import WHOLE_READS, Node, as_node, scans
 from gqt_engines.sqlite.aliases import Target, candidates, with_unique_aliases, words
 from gqt_engines.sqlite.bytecode import programs, reads
 from gqt_engines.sqlite.scans import Loop, access_fields, either, in_operator_scan, parse_loop
@@ -140,7 +140,7 @@ class _Tree:
             elif line.detail.startswith(_DEFINES):
                 kind, _, name = line.detail.partition(" ")
                 aside += [defined.pop(name.lower())] if name.lower() in defined else []
-                defined[name.lower()] = self._other(kind, line.below) | {"name": name}
+                defined[name.lower()] = self._other(kind, line.below) | as_node({"name": name})
             elif line.loop or (line.detail == "MULTI-INDEX OR" and line.below):
                 read = self._read(line, defined, aside)
                 tree = _join(tree, read, line.loop) if tree else read
@@ -152,7 +152,7 @@ class _Tree:
         for purpose in sorts:
             keys = {"keys": order} if order and purpose.endswith("ORDER BY") else {}
             why = {} if keys and purpose == "ORDER BY" else {"for": purpose}
-            tree = {"node": "Sort", **keys, **why, "inputs": [tree] if tree else []}
+            tree = as_node({"node": "Sort", **keys, **why, "inputs": [tree] if tree else []})
         return tree
 
     def _read(self, line: _Line, defined: dict[str, Node], aside: list[Node]) -> Node:
@@ -177,7 +177,9 @@ class _Tree:
 
     def _line(self, line: _Line) -> Node:
         if line.detail.startswith("BLOOM FILTER ON "):
-            return {"node": "BloomFilter", "on": line.detail.removeprefix("BLOOM FILTER ON ")}
+            return as_node(
+                {"node": "BloomFilter", "on": line.detail.removeprefix("BLOOM FILTER ON ")}
+            )
         # How many rows there are may be the length of a list of bound values.
         if _CONSTANT.fullmatch(line.detail):
             return self._other("SCAN CONSTANT ROW", line.below)
@@ -192,7 +194,7 @@ class _Tree:
 
 
 def _join(outer: Node, inner: Node, loop: Loop | None) -> Node:
-    kind = {"join_type": loop.join_type} if loop and loop.join_type else {}
+    kind: Node = {"join_type": loop.join_type} if loop and loop.join_type else {}
     return {"node": "NestedLoopJoin", **kind, "inputs": [outer, inner]}
 
 

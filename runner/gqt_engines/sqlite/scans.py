@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from gqt.engine import Index
-from gqt.plan import WHOLE_READS, Node, all_of
+from gqt.plan import WHOLE_READS, IndexQuery, Node, all_of, as_node, index_names, joined
 from gqt_engines.sqlite.bytecode import probe_fields
 from gqt_engines.sqlite.schema import ROWID, Schema
 
@@ -54,7 +53,7 @@ def parse_loop(detail: str, schema: Schema) -> Loop | None:
 def access_fields(loop: Loop, table: str | None, schema: Schema) -> Node:
     """How the loop reads. The words SEARCH and INDEX prove nothing; only terms narrow a read."""
     if loop.virtual:
-        return {"virtual": loop.virtual}
+        return as_node({"virtual": loop.virtual})
     if not loop.using:
         return {"access": "sequential", "covering": False}
     key = schema.keys.get(table or "")
@@ -73,8 +72,8 @@ def access_fields(loop: Loop, table: str | None, schema: Schema) -> Node:
     }
 
 
-def _searches(terms: str, index: str | None, key: Index | None) -> dict[str, Any] | None:
-    leaves = []
+def _searches(terms: str, index: str | None, key: Index | None) -> IndexQuery | None:
+    leaves: list[IndexQuery] = []
     for term in terms.split(" AND "):
         # A skip-scan's `ANY(column)` is no term: it narrows nothing.
         if found := _TERM.fullmatch(term):
@@ -115,8 +114,6 @@ def either(branches: list[Node]) -> Node:
     whole = next((branch for branch in branches if not branch.get("index_query")), None)
     if whole:
         return whole
-    query = branches[0]["index_query"]
-    for branch in branches[1:]:
-        query = {"kind": "or", "left": query, "right": branch["index_query"]}
-    names = sorted({name for branch in branches for name in branch.get("index", ())})
+    query = joined("or", [query for branch in branches if (query := branch["index_query"])])
+    names = sorted({name for branch in branches for name in index_names(branch)})
     return branches[0] | {"index": names, "index_query": query, "covering": False}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import count
 
 from gqt import Fact, Plan
-from gqt.plan import label
+from gqt.plan import as_node, label
 from gqt_engines.graph.explain.expressions import Json
 from gqt_engines.graph.explain.fields import logical_fields, physical_fields
 from gqt_engines.graph.planner import nodes
@@ -77,7 +77,7 @@ def memo_section(memo: Memo, choice: Choice, costs: Mapping[int, list[float | No
             }
             for position, candidate in enumerate(group.candidates)
         ]
-        expression = label(physical_fields(group.expression))
+        expression = label(as_node(physical_fields(group.expression)))
         listing.append({"group": number, "expression": expression, "candidates": candidates})
     return {
         "groups": len(memo.groups),

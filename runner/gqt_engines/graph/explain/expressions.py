@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from gqt.plan import Predicate
 from gqt_engines.graph.language.checked import Item, Key
 from gqt_engines.graph.language.expr import ID, SEARCHES, Expr
 from gqt_engines.graph.language.types import INTEGER_RANGES
@@ -15,7 +16,7 @@ def test_text(conjunct: Expr) -> str:
     return f"{conjunct} = true" if conjunct.op in SEARCHES else str(conjunct)
 
 
-def predicate(conjunct: Expr) -> Json:
+def predicate(conjunct: Expr) -> Predicate:
     reads = dict.fromkeys(reads_of(conjunct))
     return {
         "kind": "gq",

@@ -1,10 +1,9 @@
 """The parts of a plan that DataFusion and Spark spell alike."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from gqt import Fact
-from gqt.plan import Node
+from gqt.plan import Node, Predicate
 
 SHOWS = frozenset({Fact.ACCESS, Fact.COLUMNS, Fact.FILTERS, Fact.JOINS, Fact.SORTS})
 
@@ -12,10 +11,14 @@ _MIRRORED = {"left": "right", "right": "left", "semi": "right semi", "anti": "ri
 _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 
 
-def predicate(text: str, reads: Iterable[tuple[str | None, str]]) -> dict[str, Any]:
+def predicate(text: str, reads: Iterable[tuple[str | None, str]]) -> Predicate:
     """One conjunct, with the binding and name of each column in it."""
-    columns = [{"binding": binding, "property": name} for binding, name in dict.fromkeys(reads)]
-    return {"kind": "sql", "text": text, "reads": columns}
+    columns = dict.fromkeys(reads)
+    return {
+        "kind": "sql",
+        "text": text,
+        "reads": [{"binding": binding, "property": name} for binding, name in columns],
+    }
 
 
 def probe_first(join: Node) -> None:

@@ -49,4 +49,4 @@ def _as_lance_would(scan: Scan, context: Context) -> Scan:
     if any(part.name == NOW for conjunct in scan.filter for part in conjunct.walk()):
         # Lance prints the clock's value, which would make every run's plan another.
         fields = json.loads(json.dumps(fields).replace(str(context.values[NOW]), "now()"))
-    return replace(scan, access=fields.pop("access"), companions=fields)
+    return replace(scan, access=str(fields.pop("access")), companions=fields)
