@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gqt import Fixture, GqtError, Session, Workspace
-from gqt.engine import check_settings
+from gqt.engine import Building, Capabilities, Linting, check_settings
 from gqt.errors import suggest
 
 _FILE_FORMATS = ("stable", "legacy")
@@ -14,6 +14,7 @@ _FILE_FORMATS = ("stable", "legacy")
 
 class GraphEngine:
     language = "gq"
+    capabilities = Capabilities(Building, Linting)
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         check_settings(settings, {"file_format": str})

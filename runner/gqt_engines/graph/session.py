@@ -6,7 +6,18 @@ from functools import partial
 from typing import Literal
 
 from gqt import Batches, Column, Result, Statement, StatementError
-from gqt.engine import Candidate, Catalog, Table
+from gqt.engine import (
+    Candidate,
+    Capabilities,
+    Catalog,
+    Cataloging,
+    Enumerating,
+    IndexSwitching,
+    Loading,
+    Restarting,
+    Saving,
+    Table,
+)
 from gqt_engines.graph.executor.cells import result_rows
 from gqt_engines.graph.executor.execute import execute
 from gqt_engines.graph.executor.run import Run
@@ -37,6 +48,10 @@ _NOT_INDEXED = (
 
 
 class GraphSession:
+    capabilities = Capabilities(
+        Cataloging, Enumerating, IndexSwitching, Loading, Restarting, Saving
+    )
+
     def __init__(self, store: Store, traversal: str = "auto", *, indexed: bool = True) -> None:
         self._store = store
         self._traversal = traversal
