@@ -70,7 +70,8 @@ def _subjects(claim: Claim) -> list[str]:
     if claim.form.opening == "no":
         return []
     named = [claim.arguments.get(key) for key in ("table", "one", "other")]
-    return list(filter(None, named)) or list(claim.arguments.get("names") or ())
+    listed = claim.arguments.get("names")
+    return [str(name) for name in (listed if isinstance(listed, list) else named) if name]
 
 
 def _is_about(claim: Claim, plan: Plan) -> bool:

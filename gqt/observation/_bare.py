@@ -7,10 +7,8 @@ literals that were written stay in the statement's text.
 
 import re
 from collections.abc import Iterator
-from functools import reduce
-from typing import Any
 
-from gqt.plan import Node, conjuncts
+from gqt.plan import IndexQuery, Node, Predicate, as_node, conjuncts, joined
 
 _KEPT = frozenset(
     {
@@ -32,16 +30,16 @@ _EXPRESSION = "<expr>"
 def bare_tree(node: Node) -> Node:
     bare = {key: value for key, value in node.items() if key in _KEPT}
     for key in ("binding", "name"):
-        if bare.get(key):
-            bare[key] = _NUMBERED.sub(r"(\1)", bare[key])
-    if node.get("index_query"):
-        bare["index_query"] = _searches(node["index_query"])
+        if name := bare.get(key):
+            bare[key] = _NUMBERED.sub(r"(\1)", str(name))
+    if query := node.get("index_query"):
+        bare["index_query"] = _searches(query)
     if node.get("keys"):
         bare["keys"] = list(map(_key, node["keys"]))
     tests = [*conjuncts(node.get("filter")), *node.get("conjuncts", ())]
     bare["filters_by"] = sorted({column for test in tests for column in _columns(test)})
     bare["inputs"] = list(map(bare_tree, node.get("inputs") or ()))
-    return bare
+    return as_node(bare)
 
 
 def _key(text: str) -> str:
@@ -49,22 +47,23 @@ def _key(text: str) -> str:
     return _EXPRESSION + found["order"] if found and found[1] else text
 
 
-def _columns(test: dict[str, Any]) -> list[str]:
+def _columns(test: Predicate) -> list[str]:
     if "reads" not in test:
         return [_EXPRESSION]
     return [".".join(filter(None, (read["binding"], read["property"]))) for read in test["reads"]]
 
 
-def _searches(query: dict[str, Any]) -> dict[str, Any]:
+def _searches(query: IndexQuery) -> IndexQuery:
     """Each search once, since a list of values may become one search for each."""
     kind = query["kind"]
     if kind == "search":
-        return {key: query[key] for key in ("kind", "index", "column") if key in query}
+        index: IndexQuery = {"index": query["index"]} if "index" in query else {}
+        return {"kind": kind, **index, "column": query["column"]}
     parts = {repr(part): part for part in map(_searches, _operands(query, kind))}
-    return reduce(lambda left, right: {"kind": kind, "left": left, "right": right}, parts.values())
+    return joined(kind, list(parts.values())) or query
 
 
-def _operands(query: dict[str, Any], kind: str) -> Iterator[dict[str, Any]]:
+def _operands(query: IndexQuery, kind: str) -> Iterator[IndexQuery]:
     pending = [query]
     while pending:
         part = pending.pop()

@@ -167,7 +167,9 @@ class EngineConformance:
         with bench.open() as run:
             plan = _plan(run.session.run(bench.lookup(execute=False)))
         validate(json.loads(json.dumps(plan.document)), "plan/plan.schema.json", "plan")
-        assert {table_name(s["table"]) for s in scans(plan.physical)} == {bench.language.table}
+        assert {table_name(s["table"] or "") for s in scans(plan.physical)} == {
+            bench.language.table
+        }
 
     def test_a_plan_is_the_same_when_run_and_when_rebuilt_elsewhere(
         self, bench: _Bench, tmp_path: Path
@@ -233,7 +235,8 @@ class EngineConformance:
         with bench.open() as run:
             catalog = _having(run, Cataloging).catalog()
             (name,) = {
-                scan["table"] for scan in scans(_plan(run.session.run(bench.lookup())).physical)
+                scan["table"] or ""
+                for scan in scans(_plan(run.session.run(bench.lookup())).physical)
             }
         assert {"n", "shelf", "label"} <= set(catalog[name].columns)
         assert any("shelf" in index.columns for index in catalog[name].indexes) == bench.has_indexes

@@ -113,7 +113,7 @@ class Recorder:
                 connection, text, params, prefer_indexes=self._prefer_indexes, known=catalog
             )
             self.version = self.version or self._planner.version_on(connection)
-            read = {scan["table"] for scan in scans(plan.physical) if scan.get("table")}
+            read = {table for scan in scans(plan.physical) if (table := scan.get("table"))}
             if catalog is None or not read <= catalog.keys():
                 catalog = self._catalog = self._planner.catalog_on(connection)
         if self._prefer_indexes:

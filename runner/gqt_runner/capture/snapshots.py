@@ -43,7 +43,7 @@ def keyed(statements: Sequence[Observation]) -> dict[str, Observation]:
     for seen in sorted(statements, key=lambda seen: seen.text):
         assert seen.plan
         tables = {scan.get("table") for scan in scans(seen.plan.physical)}
-        tables |= {node.get("target") for node in walk(seen.plan.physical)}
+        tables |= {str(node.get("target") or "") for node in walk(seen.plan.physical)}
         name = f"{seen.verb} {', '.join(sorted(filter(None, tables)))}".strip()
         met[name] += 1
         found[name + f"#{met[name]}" * (met[name] > 1)] = seen

@@ -13,6 +13,7 @@ from gqt.corpus import AppliedRules
 from gqt.errors import listing, shorten
 from gqt.failure import Failure
 from gqt.plan import render
+from gqt.snapshot import Entry
 from gqt.text import deep_nesting
 from gqt_runner.verify.conditions import AS_THEY_ARE, conditions
 from gqt_runner.verify.fields import Field, varying
@@ -152,9 +153,9 @@ class _Variation:
             advice = _REPEAT if all(field.location[0] == "rows" for field in fields) else _PIN
             yield self._unstable(query, entries) if flips else query.varied(fields, advice)
 
-    def _changes(self, entries: list[Any]) -> Iterator[Change]:
+    def _changes(self, entries: list[Entry]) -> Iterator[Change]:
         """From the first entry to each of the others."""
-        distinct = {json.dumps(entry): {"": {"query": "", **entry}} for entry in entries}
+        distinct = {json.dumps(entry): {"": Entry(query="") | entry} for entry in entries}
         first, *others = distinct.values()
         for other in others:
             yield from compare(first, other, self._rules.sections)
@@ -178,7 +179,7 @@ class _Variation:
             return replace(failure, advice=[advice, "  " + ", ".join(map(json.dumps, rules))])
         return failure
 
-    def _unstable(self, query: "_Query", entries: list[Any]) -> Failure:
+    def _unstable(self, query: "_Query", entries: list[Entry]) -> Failure:
         texts = [json.dumps(entry) for entry in entries]
         forms = Counter(texts).most_common()
         shown = [entries[texts.index(text)] for text, _ in forms]
@@ -209,7 +210,7 @@ class _Query:
         )
 
 
-def _flips(one: Any, other: Any) -> bool:
+def _flips(one: Entry, other: Entry) -> bool:
     return any(map(_is_shape, varying([one, other])))
 
 
@@ -217,12 +218,13 @@ def _is_shape(field: Field) -> bool:
     return field.key in _SHAPE and field.location[0] != "rows"
 
 
-def _drawn(entry: dict[str, Any], pair: list[Any]) -> list[str]:
+def _drawn(entry: Entry, pair: list[Entry]) -> list[str]:
     """A tree; or the part of a document that holds all in which the pair differs."""
     if "document" not in entry:
         return render(entry["physical_plan"], most=2 * _MOST_LINES)
     places = [field.location[:-1] for field in varying([one["document"] for one in pair])]
-    part, location = entry["document"], []
+    part: Any = entry["document"]
+    location = []
     for keys in zip(*places, strict=False):
         if len(set(keys)) > 1:
             break

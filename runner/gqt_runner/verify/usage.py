@@ -41,7 +41,8 @@ class Usage:
 
 
 def _uses(scan: Node, index: Index) -> bool:
-    if named := [name for part in (scan, *probe_leaves(scan)) for name in index_names(part)]:
+    by_search = [name for search in probe_leaves(scan) for name in index_names(search)]
+    if named := [*index_names(scan), *by_search]:
         return index.name in named
     if scan.get("access") == "runtime":
         # The index is picked as the plan runs, among those on the columns that it searches by.
