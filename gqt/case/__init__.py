@@ -1,7 +1,7 @@
 """Cases: their format, their data, and their expectations of rows."""
 
 from gqt.case._expects import affected_counts
-from gqt.case._model import Case, Expect, Loop, Step, StepRun
+from gqt.case._model import Case, DocumentRules, Expect, Loop, Step, StepRun
 from gqt.case._options import MOST_TIMEOUT_MS, Options
 from gqt.case._parse import case_options, parse_case
 from gqt.case._rows import (
@@ -19,6 +19,7 @@ from gqt.case._shape import shape_differences, shape_lines, shape_of
 __all__ = [
     "MOST_TIMEOUT_MS",
     "Case",
+    "DocumentRules",
     "Expect",
     "Loop",
     "Options",

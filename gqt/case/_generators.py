@@ -8,9 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Any
 
-from gqt.case._yaml import Fields
+from gqt.case._yaml import YamlMapping
 from gqt.errors import GqtError
 
 I64 = 2**63 - 1
@@ -22,12 +21,12 @@ Word = Callable[[int, int, int], int]
 
 @dataclass(frozen=True, slots=True)
 class Generator:
-    value: Callable[[int], Any]
+    value: Callable[[int], object]
     size: int = 8
     """About how many bytes one value takes."""
 
 
-def generator(spec: Fields, seed: int, table: str, column: str) -> Generator:
+def generator(spec: YamlMapping, seed: int, table: str, column: str) -> Generator:
     make, keys = _GENERATORS[spec.choice("kind", _GENERATORS)]
     spec.only(("kind", *keys.split()))
     names = b"".join(struct.pack("<Q", len(n)) + n for n in (table.encode(), column.encode()))
@@ -40,31 +39,31 @@ def generator(spec: Fields, seed: int, table: str, column: str) -> Generator:
     return make(spec, word)
 
 
-def _constant(value: Any) -> Generator:
+def _constant(value: object) -> Generator:
     return Generator(lambda _: value, len(str(value)))
 
 
-def _given(spec: Fields, key: str) -> Any:
+def _given(spec: YamlMapping, key: str) -> object:
     if key not in spec:
         raise GqtError(f"`{key}` is missing", spec.at)
     return spec[key]
 
 
-def _literal(spec: Fields, _: Word) -> Generator:
+def _literal(spec: YamlMapping, _: Word) -> Generator:
     return _constant(_given(spec, "value"))
 
 
-def _repeat(spec: Fields, _: Word) -> Generator:
+def _repeat(spec: YamlMapping, _: Word) -> Generator:
     text = spec.take("text", str)
     return _constant(text * spec.number("count", 0, _MOST_BYTES // max(len(text), 1)))
 
 
-def _blob(spec: Fields, _: Word) -> Generator:
+def _blob(spec: YamlMapping, _: Word) -> Generator:
     data = bytes([spec.number("byte", 0, 255)]) * spec.number("length", 0, _MOST_BYTES)
     return _constant("base64:" + base64.b64encode(data).decode())
 
 
-def _ordinal(spec: Fields, _: Word) -> Generator:
+def _ordinal(spec: YamlMapping, _: Word) -> Generator:
     start, step = spec.number("start", -I64 - 1, I64, 0), spec.number("step", -I64 - 1, I64, 1)
 
     def value(ordinal: int) -> int:
@@ -76,22 +75,22 @@ def _ordinal(spec: Fields, _: Word) -> Generator:
     return Generator(value)
 
 
-def _modulo(spec: Fields, _: Word) -> Generator:
+def _modulo(spec: YamlMapping, _: Word) -> Generator:
     modulus = spec.number("modulus", 1, 2 * I64 + 1)
     return Generator(lambda ordinal: ordinal % modulus)
 
 
-def _padded(spec: Fields, number: Callable[[int], int]) -> Generator:
+def _padded(spec: YamlMapping, number: Callable[[int], int]) -> Generator:
     prefix, width = spec.take("prefix", str), spec.number("width", 0, 128)
     return Generator(lambda i: prefix + str(number(i)).zfill(width), len(prefix) + width)
 
 
-def _key(spec: Fields, _: Word) -> Generator:
+def _key(spec: YamlMapping, _: Word) -> Generator:
     modulo = spec.number("modulo", 1, 2 * I64 + 1, None)
     return _padded(spec, lambda ordinal: ordinal % modulo if modulo else ordinal)
 
 
-def _ranges(spec: Fields, _: Word) -> Generator:
+def _ranges(spec: YamlMapping, _: Word) -> Generator:
     ranges = spec.mappings("ranges", 256)
     for entry in ranges:
         entry.only(("end", "value"))
@@ -102,13 +101,13 @@ def _ranges(spec: Fields, _: Word) -> Generator:
     return Generator(lambda i: values[bisect_right(ends, i)], max(len(str(v)) for v in values))
 
 
-def _vector(spec: Fields, word: Word) -> Generator:
+def _vector(spec: YamlMapping, word: Word) -> Generator:
     lanes = range(spec.number("dimensions", 1, 4096))
     return Generator(lambda i: [(word(i, lane, 0) >> 40) / 2**24 for lane in lanes], 4 * len(lanes))
 
 
-def _endpoint(spec: Fields, word: Word) -> Generator:
-    distribution: Fields = spec.take("distribution", dict)
+def _endpoint(spec: YamlMapping, word: Word) -> Generator:
+    distribution: YamlMapping = spec.take("distribution", dict)
     kind = distribution.choice("kind", ("ordinal", "uniform", "zipf"))
     distribution.only(("kind", "exponent") if kind == "zipf" else ("kind",))
     population: int = spec.number("population", 1, 10**6 if kind == "zipf" else 2 * I64 + 1)
@@ -139,7 +138,7 @@ def _zipf_shares(population: int, exponent: float) -> list[float]:
     return [partial / sums[-1] for partial in sums]
 
 
-_GENERATORS: dict[str, tuple[Callable[[Fields, Word], Generator], str]] = {
+_GENERATORS: dict[str, tuple[Callable[[YamlMapping, Word], Generator], str]] = {
     "literal": (_literal, "value"),
     "repeat": (_repeat, "text count"),
     "ordinal": (_ordinal, "start step"),

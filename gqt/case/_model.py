@@ -3,19 +3,16 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Protocol
 
 from gqt.case._options import Options
 from gqt.claims import Claim
 from gqt.engine import Batches
 from gqt.errors import GqtError, Location
 from gqt.text import Source, parse_json
-
-if TYPE_CHECKING:
-    from gqt.corpus import AppliedRules
 
 _GQ_NAME = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/|\bquery\s+(\w+)\s*\(', re.DOTALL)
 _GQ_START = re.compile(r"\s*(?://|/\*|query\b|set\b|reset\b)")
@@ -38,7 +35,7 @@ class Step:
     name: str | None = None
     saved: str | None = None
     """The file of a saved plan, relative to the case."""
-    params: Source | Mapping[str, Any] | None = None
+    params: Source | Mapping[str, object] | None = None
     batches: Batches = ()
     mode: Literal["insert", "upsert", "replace"] = "insert"
     expects: dict[str, Expect] = field(default_factory=dict)
@@ -82,7 +79,7 @@ class StepRun:
         variable, value = self.loop
         return Source(source.text.replace(f"${{{variable}}}", value), source.at)
 
-    def params(self) -> Mapping[str, Any]:
+    def params(self) -> Mapping[str, object]:
         given = self.step.params
         if not isinstance(given, Source):
             return given or {}
@@ -90,6 +87,18 @@ class StepRun:
         if values is not None and not isinstance(values, dict):
             raise GqtError("params rejected: they must be one JSON object", given.at)
         return values or {}
+
+
+class DocumentRules(Protocol):
+    """What a corpus does to a plan that is a planner's own JSON."""
+
+    sections: Mapping[str, Sequence[str]]
+    matched: set[str]
+    finished: bool
+
+    def stripped(self, printed: object) -> Any: ...
+
+    def kept(self, stripped: object) -> object: ...
 
 
 @dataclass(slots=True)
@@ -109,8 +118,7 @@ class Case:
     """Why it cannot run here."""
     files: list[Path] = field(default_factory=list)
     """The files besides `path` that hold its queries."""
-    rules: "AppliedRules | None" = None
-    """What its corpus does to a plan that is a planner's own JSON."""
+    rules: DocumentRules | None = None
 
     @property
     def steps(self) -> list[Step]:

@@ -87,7 +87,7 @@ def parse_options(source: Source) -> Options:
     )
 
 
-def _engines(fields: _yaml.Fields) -> tuple[str, ...]:
+def _engines(fields: _yaml.YamlMapping) -> tuple[str, ...]:
     if "engine" in fields and "engines" in fields:
         raise GqtError("give `engine` or `engines`, not both", fields.place("engines"))
     if "engines" not in fields:
@@ -103,7 +103,7 @@ def _engines(fields: _yaml.Fields) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _target(environment: _yaml.Fields) -> str:
+def _target(environment: _yaml.YamlMapping) -> str:
     environment.only(("target", "storage", "seeds"))
     environment.choice("storage", _STORAGES, None)
     return str(environment.choice("target", _TARGETS, "with no target"))

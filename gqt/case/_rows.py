@@ -41,7 +41,7 @@ def _objects(result: Result) -> list[Row]:
     return [dict(zip(names, row, strict=True)) for row in result.rows or ()]
 
 
-def canonical(value: Any) -> Any:
+def canonical(value: object) -> Any:
     """A cell as JSON, with floats at 12 decimals and null members left out."""
     if value is None or isinstance(value, (str, int)):
         return value
@@ -67,7 +67,7 @@ def canonical(value: Any) -> Any:
     return str(value)
 
 
-def spell(value: Any) -> str:
+def spell(value: object) -> str:
     """Equal for equal canonical values, and for no others: in Python, `True == 1`."""
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from gqt.case import _yaml
 from gqt.case._generators import I64, Generator, generator
@@ -77,25 +76,11 @@ class Recipe:
 
 
 class _Table:
-    def __init__(self, spec: _yaml.Fields, seed: int) -> None:
+    def __init__(self, spec: _yaml.YamlMapping, seed: int) -> None:
         ends = ("from", "to") if spec.get("kind") == "edge" else ()
         spec.choice("kind", ("node", "edge", "table"), None)
-        spec.only(
-            [
-                *[
-                    "kind",
-                    "name",
-                    "rows",
-                    "commits",
-                    "columns",
-                    "start",
-                    "wrap",
-                    "id",
-                    "batch_rows",
-                ],
-                *ends,
-            ]
-        )
+        rest = ("rows", "commits", "columns", "start", "wrap", "id", "batch_rows")
+        spec.only(["kind", "name", *rest, *ends])
         self._spec = spec
         self._name: str = spec.take("name", str)
         self._start: int = spec.number("start", 0, I64, 0)
@@ -126,7 +111,7 @@ class _Table:
         return Record(self._name, data, self._spec.at, identity.get("id"), ends)
 
 
-def _batch_sizes(spec: _yaml.Fields, rows: int) -> list[int]:
+def _batch_sizes(spec: _yaml.YamlMapping, rows: int) -> list[int]:
     fixed = spec.number("batch_rows", 1, _MOST_BATCH_ROWS, None)
     fewest = -(-rows // (fixed or _MOST_BATCH_ROWS))
     if fewest > _MOST_COMMITS:
@@ -138,13 +123,15 @@ def _batch_sizes(spec: _yaml.Fields, rows: int) -> list[int]:
     return [rows // commits + (batch < rows % commits) for batch in range(commits)]
 
 
-def _generators(specs: _yaml.Fields, seed: int, table: str, prefix: str) -> dict[str, Generator]:
+def _generators(
+    specs: _yaml.YamlMapping, seed: int, table: str, prefix: str
+) -> dict[str, Generator]:
     if len(specs) > 256:
         raise GqtError("a recipe may name at most 256 columns", specs.at)
     return {n: generator(specs.take(n, dict), seed, table, f"{prefix}.{n}") for n in specs}
 
 
-def generated_params(source: Source, seed: int) -> dict[str, Any]:
+def generated_params(source: Source, seed: int) -> dict[str, object]:
     fields = _yaml.load(source)
     fields.only(("params",))
     made = _generators(fields.take("params", dict), seed, "params", "param")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from gqt.errors import GqtError, Location, suggest
-from gqt.text import Source
+from gqt.text import Source, Wording, check_mapping
 
 _MOST_DEPTH = 64
 _STARTS = ("SequenceStartEvent", "MappingStartEvent")
@@ -16,7 +16,7 @@ _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,39})")
 _FLOAT = re.compile(
     r"[-+]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)"
 )
-_TYPE_NAMES = {
+_TYPE_NAMES: dict[type, str] = {
     int: "a whole number",
     float: "a number",
     str: "text",
@@ -24,10 +24,11 @@ _TYPE_NAMES = {
     list: "a list",
     dict: "a mapping",
 }
-_REQUIRED: Any = object()
+_WORDING = Wording(_TYPE_NAMES)
+_REQUIRED = object()
 
 
-class Fields(dict[str, Any]):
+class YamlMapping(dict[str, Any]):
     """A YAML mapping that can say where a wrong value is."""
 
     def __init__(self, at: Location) -> None:
@@ -39,41 +40,37 @@ class Fields(dict[str, Any]):
         return self.places.get(key, self.at)
 
     def only(self, known: Collection[str]) -> None:
-        for key in self:
-            if key not in known:
-                raise GqtError(f"unknown key `{key}`", self.place(key), suggest(key, known))
+        check_mapping(self, dict.fromkeys(known, object), _WORDING, self.place)
 
-    def take(self, key: str, kind: type, default: Any = _REQUIRED) -> Any:
+    def take(self, key: str, kind: type, default: object = _REQUIRED) -> Any:
         if key not in self:
             if default is _REQUIRED:
                 raise GqtError(f"`{key}` is missing", self.at, f"give it {_TYPE_NAMES[kind]}")
             return default
-        value = self[key]
-        fits = isinstance(value, (int, float) if kind is float else kind)
-        if not fits or (isinstance(value, bool) and kind is not bool):
-            raise GqtError(f"`{key}` must be {_TYPE_NAMES[kind]}", self.place(key))
-        return value
+        if not (kind is float and type(self[key]) is int):
+            check_mapping({key: self[key]}, {key: kind}, _WORDING, self.place)
+        return self[key]
 
-    def number(self, key: str, least: int, most: int, default: Any = _REQUIRED) -> Any:
+    def number(self, key: str, least: int, most: int, default: object = _REQUIRED) -> Any:
         value = self.take(key, int, default)
         if key in self and not least <= value <= most:
             raise GqtError(f"`{key}` must be from {least} to {most}", self.place(key))
         return value
 
-    def choice(self, key: str, known: Collection[str], default: Any = _REQUIRED) -> Any:
+    def choice(self, key: str, known: Collection[str], default: object = _REQUIRED) -> Any:
         value = self.take(key, str, default)
         if key in self and value not in known:
             raise GqtError(f"unknown {key} `{value}`", self.place(key), suggest(value, known))
         return value
 
-    def mappings(self, key: str, most: int) -> list["Fields"]:
-        items: list[Any] = self.take(key, list)
-        if len(items) > most or not all(isinstance(item, Fields) for item in items):
+    def mappings(self, key: str, most: int) -> list["YamlMapping"]:
+        items: list[YamlMapping] = self.take(key, list)
+        if len(items) > most or not all(isinstance(item, YamlMapping) for item in items):
             raise GqtError(f"`{key}` must list at most {most} mappings", self.place(key))
         return items
 
 
-def load(source: Source) -> Fields:
+def load(source: Source) -> YamlMapping:
     """The one mapping that the text holds."""
     from ruamel.yaml.error import YAMLError
 
@@ -87,7 +84,7 @@ def load(source: Source) -> Fields:
     documents = _build(events, source.at)
     if len(documents) > 1 or not isinstance(documents[0] if documents else {}, dict):
         raise GqtError("expected one YAML mapping", source.at, "write lines of `key: value`")
-    return documents[0] if documents else Fields(source.at)
+    return documents[0] if documents else YamlMapping(source.at)
 
 
 @lru_cache(maxsize=256)
@@ -106,7 +103,7 @@ def _events(text: str) -> list[Any]:
 
 def _build(events: list[Any], start: Location) -> list[Any]:
     """Values from parser events. The library's own loader would read `001` as 1, and lose lines."""
-    stack: list[list[tuple[Any, Location]]] = [[]]
+    stack: list[list[tuple[object, Location]]] = [[]]
     opened: list[Location] = []
     for event in events:
         kind, at = type(event).__name__, start.down(event.start_mark.line)
@@ -126,8 +123,8 @@ def _build(events: list[Any], start: Location) -> list[Any]:
     return [value for value, _ in stack[0]]
 
 
-def _mapping(items: list[tuple[Any, Location]], at: Location) -> Fields:
-    fields = Fields(at)
+def _mapping(items: list[tuple[object, Location]], at: Location) -> YamlMapping:
+    fields = YamlMapping(at)
     for (key, place), (value, _) in zip(items[::2], items[1::2], strict=True):
         if not isinstance(key, str) or key == "<<":
             raise GqtError("a key must be text", place, "put it in quotes")
@@ -137,7 +134,7 @@ def _mapping(items: list[tuple[Any, Location]], at: Location) -> Fields:
     return fields
 
 
-def _plain(text: str) -> Any:
+def _plain(text: str) -> object:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):

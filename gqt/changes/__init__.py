@@ -3,7 +3,7 @@
 from gqt.changes._cases import Edit, case_edits
 from gqt.changes._documents import deltas
 from gqt.changes._entries import compare
-from gqt.changes._model import CHANGE_KINDS, TOLERABLE, Change, Difference, Gravity
+from gqt.changes._model import CHANGE_KINDS, TOLERABLE, Change, Difference, Severity
 from gqt.changes._pairing import pair_up, renamed_queries
 from gqt.changes._report import change_lines
 from gqt.changes._sections import Key, Sections, Trail, members, outline, step_text
@@ -15,9 +15,9 @@ __all__ = [
     "Change",
     "Difference",
     "Edit",
-    "Gravity",
     "Key",
     "Sections",
+    "Severity",
     "Trail",
     "arrow",
     "case_edits",

@@ -10,13 +10,13 @@ from operator import ne
 Pair = tuple[int | None, int | None]
 """Positions in the old and the new list. An added or removed element has only one."""
 
-Sign = tuple[Callable[[int], Hashable], Callable[[int], Hashable]]
+PairingKeys = tuple[Callable[[int], Hashable], Callable[[int], Hashable]]
 """For a position in each list, a value that is equal for elements that belong together."""
 
 _MOST_COMPARISONS = 250_000
 
 
-def align(old: range, new: range, signs: Sequence[Sign]) -> Iterator[Pair]:
+def align(old: range, new: range, signs: Sequence[PairingKeys]) -> Iterator[Pair]:
     """Pairs by the first sign, what lies between those by the next, and the rest by position."""
     if not (old and new and signs) or len(old) == len(new) == 1:
         yield from zip_longest(old, new)

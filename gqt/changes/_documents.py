@@ -1,17 +1,16 @@
 """The differences between two JSON documents, each with its path and its section's kind."""
 
 import json
-import marshal
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from gqt.changes._aligning import Pair, Sign, align, equal_ends
+from gqt.changes._aligning import Pair, PairingKeys, align, equal_ends
 from gqt.changes._model import CHANGE_KINDS, TOLERABLE, Difference
 from gqt.changes._sections import Key, Sections, Trail, members, outline
 from gqt.changes._values import arrow
 from gqt.errors import shorten
-from gqt.text import deep_nesting
+from gqt.text import deep_nesting, fingerprint, same
 
 # How much of a value is looked at to tell which other value it is a version of.
 _DEPTH, _WIDTH = 5, 24
@@ -58,7 +57,7 @@ def deltas(old: object, new: object, sections: Sections) -> list[Delta]:
     """Only unequal values are looked into, so the time goes by the size of the change."""
     found: list[Delta] = []
     with deep_nesting():
-        if not _same(old, new):
+        if old != new or not same(old, new):
             before, after = (_PlacedValue(one, Trail.start(sections, one)) for one in (old, new))
             _compare(before, after, found)
     return found
@@ -66,19 +65,6 @@ def deltas(old: object, new: object, sections: Sections) -> list[Delta]:
 
 def _text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _spelling(value: Any) -> bytes:
-    """Several times faster than JSON. Version 2 is the last in which sharing leaves no trace."""
-    try:
-        return marshal.dumps(value, 2)
-    except ValueError:
-        return json.dumps(value).encode()
-
-
-def _same(old: object, new: object) -> bool:
-    """Python's `==` takes `true` for `1`. This may be false for objects in different orders."""
-    return bool(old == new) and _spelling(old) == _spelling(new)
 
 
 def _compare(old: _PlacedValue, new: _PlacedValue, found: list[Delta]) -> None:
@@ -102,7 +88,8 @@ def _compare_members(
 ) -> None:
     for one, other in pairs:
         if one is not None and other is not None:
-            if not _same(old.value[one], new.value[other]):
+            # `!=` stops at the first difference, where `same` would spell both values whole.
+            if old.value[one] != new.value[other] or not same(old.value[one], new.value[other]):
                 _compare(old.down(one), new.down(other), found)
         elif other is not None:
             added = new.down(other)
@@ -118,14 +105,14 @@ def _element_pairs(old: _PlacedValue, new: _PlacedValue) -> list[Pair]:
     if len(before) == len(after) == 1:
         return [(0, 0)]
     head, tail = equal_ends(before, after)
-    if _spelling(before[:head]) != _spelling(after[:head]):
+    if fingerprint(before[:head]) != fingerprint(after[:head]):
         head = 0
-    if tail and _spelling(before[-tail:]) != _spelling(after[-tail:]):
+    if tail and fingerprint(before[-tail:]) != fingerprint(after[-tail:]):
         tail = 0
     was, now = range(head, len(before) - tail), range(head, len(after) - tail)
-    exact: Sign = (lambda i: _spelling(before[i]), lambda j: _spelling(after[j]))
-    but_costs: Sign = (lambda i: old.down(i).outline(), lambda j: new.down(j).outline())
-    but_numbers: Sign = (
+    exact: PairingKeys = (lambda i: fingerprint(before[i]), lambda j: fingerprint(after[j]))
+    but_costs: PairingKeys = (lambda i: old.down(i).outline(), lambda j: new.down(j).outline())
+    but_numbers: PairingKeys = (
         lambda i: old.down(i).outline(numbers=False),
         lambda j: new.down(j).outline(numbers=False),
     )

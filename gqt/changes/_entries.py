@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from gqt.case import list_differences, spell
 from gqt.changes._documents import deltas
-from gqt.changes._model import Change, Difference, Gravity
+from gqt.changes._model import Change, Difference, Severity
 from gqt.changes._sections import Sections
 from gqt.changes._trees import tree_differences
 from gqt.changes._values import arrow, field_sentences
 from gqt.errors import shorten
 from gqt.plan import IndexStatus
-from gqt.snapshot import Entry, same
-from gqt.text import deep_nesting
+from gqt.snapshot import Entry
+from gqt.text import deep_nesting, same
 
 
 def compare(
@@ -71,7 +71,7 @@ def _repeats(old: Entry, new: Entry) -> Iterator[Difference]:
         sentence = f"sent {_times(after)}" + (f", was {_times(before)}" if old else "")
         if after > before:
             sentence += ": an N+1, with one query for each row?"
-        yield Difference("plan", sentence, Gravity.ACCESS if after > before else Gravity.DETAIL)
+        yield Difference("plan", sentence, Severity.ACCESS if after > before else Severity.DETAIL)
 
 
 def _times(count: int) -> str:
@@ -103,7 +103,7 @@ def _passes(old: list[str], new: list[str]) -> Iterator[Difference]:
     sentences = [f"pass {name} stopped firing" for name in old if name not in new]
     sentences += [f"pass {name} began firing" for name in new if name not in old]
     for sentence in sentences or field_sentences("passes", old, new):
-        yield Difference("plan", sentence, Gravity.ASIDE)
+        yield Difference("plan", sentence, Severity.ASIDE)
 
 
 def _index_facts(
@@ -126,7 +126,7 @@ def _index_facts(
             sentences = [
                 f"{name}: {s}" for k in keys for s in field_sentences(k, was.get(k), now.get(k))
             ]
-        yield from (Difference("plan", sentence, Gravity.ASIDE) for sentence in sentences)
+        yield from (Difference("plan", sentence, Severity.ASIDE) for sentence in sentences)
 
 
 def _with_coverage_in_words(fact: IndexStatus) -> dict[str, object]:

@@ -11,7 +11,7 @@ CHANGE_KINDS = ("failure", "rows", "plan", "query", "cost", "search", "new", "re
 TOLERABLE = ("cost", "search")
 
 
-class Gravity(IntEnum):
+class Severity(IntEnum):
     """The order of differences within one kind."""
 
     LOST_INDEX = 0
@@ -26,14 +26,14 @@ class Gravity(IntEnum):
 class Difference:
     kind: str
     sentence: str
-    gravity: Gravity = Gravity.DETAIL
+    severity: Severity = Severity.DETAIL
     old: Node | None = None
     """The node of the old tree that it is about, if any."""
     new: Node | None = None
 
     @property
     def rank(self) -> tuple[int, int]:
-        return CHANGE_KINDS.index(self.kind), self.gravity
+        return CHANGE_KINDS.index(self.kind), self.severity
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gqt.changes._matching import PairedNode, pair
-from gqt.changes._model import Difference, Gravity
+from gqt.changes._model import Difference, Severity
 from gqt.changes._values import arrow, field_sentences
 from gqt.errors import listing
 from gqt.plan import (
@@ -18,7 +18,7 @@ from gqt.plan import (
     scan_name,
     scans,
 )
-from gqt.snapshot import same
+from gqt.text import same
 
 _ACCESS_FIELDS = {"access", "index", "index_query", "residual", "covering", "reason"}
 
@@ -34,12 +34,12 @@ def tree_differences(old: Node, new: Node) -> list[Difference]:
     found += [_unpaired("removed", paired.node, None) for paired in before if not paired.twin]
     found += _moves(before, after)
     if before[0].subtree != after[0].subtree and all(one.kind == "cost" for one in found):
-        found.append(Difference("plan", "operators changed places", Gravity.OPERATORS, old, new))
+        found.append(Difference("plan", "operators changed places", Severity.OPERATORS, old, new))
     return found
 
 
 def _unpaired(verb: str, old: Node | None, new: Node | None) -> Difference:
-    return Difference("plan", f"{verb} {label(old or new or {})}", Gravity.OPERATORS, old, new)
+    return Difference("plan", f"{verb} {label(old or new or {})}", Severity.OPERATORS, old, new)
 
 
 def _node_differences(old: Node, new: Node) -> Iterator[Difference]:
@@ -49,46 +49,42 @@ def _node_differences(old: Node, new: Node) -> Iterator[Difference]:
         sentence = f"join of {_tables(scans(new))}: {arrow(*ways)}"
         if JOIN_METHODS.get(old["node"], 0) == JOIN_METHODS.get(new["node"]):
             sentence = f"join of {_tables(scans(new))}: {arrow(old['node'], new['node'])}"
-        yield Difference("plan", sentence, Gravity.OPERATORS, old, new)
+        yield Difference("plan", sentence, Severity.OPERATORS, old, new)
     elif new["node"] in SCANS:
         if scan_name(old) != name:
             told |= {"table", "binding"}
             yield Difference(
-                "plan", f"scan {arrow(scan_name(old), name)}", Gravity.ACCESS, old, new
+                "plan", f"scan {arrow(scan_name(old), name)}", Severity.ACCESS, old, new
             )
         if access_text(old) != access_text(new):
             told |= _ACCESS_FIELDS
             yield _access_difference(old, new)
     for key in dict.fromkeys([*old, *new]):
-        if key not in told and not _equal(old.get(key), new.get(key)):
-            gravity = Gravity.OPERATORS if key == "mode" else Gravity.DETAIL
+        if key not in told and not same(old.get(key), new.get(key)):
+            severity = Severity.OPERATORS if key == "mode" else Severity.DETAIL
             # A snapshot leaves out a flag that is false.
             absent = False if old.get(key, new.get(key)) is True else None
             for sentence in field_sentences(key, old.get(key, absent), new.get(key, absent)):
-                yield Difference("plan", f"{name}: {sentence}", gravity, old, new)
-    if not _equal(old.get("estimate"), new.get("estimate")):
+                yield Difference("plan", f"{name}: {sentence}", severity, old, new)
+    if not same(old.get("estimate"), new.get("estimate")):
         for sentence in field_sentences(
             "estimate", old.get("estimate", {}), new.get("estimate", {})
         ):
-            yield Difference("cost", f"{name}: {sentence}", Gravity.DETAIL, old, new)
-
-
-def _equal(old: object, new: object) -> bool:
-    return old == new and (old is None or isinstance(old, str) or same(old, new))
+            yield Difference("cost", f"{name}: {sentence}", Severity.DETAIL, old, new)
 
 
 def _access_difference(old: Node, new: Node) -> Difference:
     before, after = access_text(old, indexes=False), access_text(new, indexes=False)
     whole_before, whole_after = old.get("access") in WHOLE_READS, new.get("access") in WHOLE_READS
-    gravity = Gravity.ACCESS
+    severity = Severity.ACCESS
     if whole_before != whole_after:
-        gravity = Gravity.LOST_INDEX if whole_after else Gravity.GAINED_INDEX
+        severity = Severity.LOST_INDEX if whole_after else Severity.GAINED_INDEX
     if before == after or (index_names(old) and index_names(new)):
         change = f"{access_text(old)} -> {access_text(new)}"
     else:
         verb, names = ("was", index_names(old)) if index_names(old) else ("now", index_names(new))
         change = f"{before} -> {after}" + (f" ({verb} using {listing(names)})" if names else "")
-    return Difference("plan", f"{scan_name(new)}: {change}", gravity, old, new)
+    return Difference("plan", f"{scan_name(new)}: {change}", severity, old, new)
 
 
 def _moves(before: list[PairedNode], after: list[PairedNode]) -> Iterator[Difference]:
@@ -100,7 +96,7 @@ def _moves(before: list[PairedNode], after: list[PairedNode]) -> Iterator[Differ
         first = next(new for old, new in zip(was, now, strict=True) if old is not new)
         what = "join" if any(paired.kind.endswith("Join") for paired in after) else "scan"
         moved = first.twin.node if first.twin else None
-        yield Difference("plan", f"{what} order {order}", Gravity.OPERATORS, first.node, moved)
+        yield Difference("plan", f"{what} order {order}", Severity.OPERATORS, first.node, moved)
         return
     for paired in after:
         if paired.twin and paired.kind not in SCANS:
@@ -108,7 +104,9 @@ def _moves(before: list[PairedNode], after: list[PairedNode]) -> Iterator[Differ
             if (above and above.twin) is not was_above:
                 where = f"under {node_name(above.node)}" if above else "to the top"
                 sentence = f"{node_name(paired.node)} moved {where}"
-                yield Difference("plan", sentence, Gravity.OPERATORS, paired.twin.node, paired.node)
+                yield Difference(
+                    "plan", sentence, Severity.OPERATORS, paired.twin.node, paired.node
+                )
 
 
 def _alias(scan: Node) -> str:

@@ -2,13 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from functools import reduce
+from itertools import takewhile
+from operator import getitem
 from os.path import commonprefix
 
 from gqt.errors import shorten
 from gqt.plan import value_text
-from gqt.snapshot import same
+from gqt.text import same
 
 _CONTEXT = 60
+_MOST_NESTED_CHARACTERS = 10_000
 
 
 def arrow(old: object, new: object) -> str:
@@ -29,7 +33,32 @@ def field_sentences(name: str, old: object, new: object) -> Iterator[str]:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         yield f"{name} {arrow(old, new)}"
         return
-    for key in dict.fromkeys([*old, *new]):
-        if (key in old) != (key in new) and old.get(key) is None and new.get(key) is None:
-            yield f"{name}.{key} {'null -> none' if key in old else 'none -> null'}"
-        yield from field_sentences(f"{name}.{key}", old.get(key), new.get(key))
+    for path in _nested_paths(old, new) or [(key,) for key in dict.fromkeys([*old, *new])]:
+        was, now = (reduce(getitem, path[:-1], side) for side in (old, new))
+        member, key = ".".join([name, *path]), path[-1]
+        if not same(was.get(key), now.get(key)):
+            yield f"{member} {arrow(was.get(key), now.get(key))}"
+        elif (key in was) != (key in now):
+            yield f"{member} {'null -> none' if key in was else 'none -> null'}"
+
+
+def _nested_paths(old: dict[str, object], new: dict[str, object]) -> list[tuple[str, ...]]:
+    """The keys down to each difference, a list being one value. Empty for flat or large values.
+
+    DeepDiff is slow to import and to run, so estimates and other flat values go without it.
+    """
+    nested = any(isinstance(old[k], dict) and isinstance(new.get(k), dict) for k in old)
+    if not nested or max(len(json.dumps(side)) for side in (old, new)) >= _MOST_NESTED_CHARACTERS:
+        return []
+    from deepdiff import DeepDiff
+
+    found = DeepDiff(
+        old,
+        new,
+        view="tree",
+        threshold_to_diff_deeper=0,
+        zip_ordered_iterables=True,
+        ignore_private_variables=False,
+    )
+    paths = (level.path(output_format="list") for levels in found.values() for level in levels)
+    return sorted({tuple(takewhile(lambda key: isinstance(key, str), path)) for path in paths})

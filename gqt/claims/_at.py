@@ -2,18 +2,18 @@
 
 import json
 import re
-from typing import Any
+from typing import TypeGuard
 
 from gqt.claims._evidence import Evidence, Misnamed, Refuted
 from gqt.claims._forms import form
 from gqt.errors import GqtError, Location, shorten
-from gqt.text import compile_path, find, parent_path, parse_json
+from gqt.text import compile_path, find, parent_path, parse_json, same
 
 _OUTSIDE_BRACKETS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[][]|[=!<>]=""")
 _HINT = "write `at $.a.b == 1` (or !=, <=, >=), `at $.a.b exists` or `at $.a.b absent`"
 
 
-def parse_test(text: str, at: Location) -> tuple[str, str, Any]:
+def parse_test(text: str, at: Location) -> tuple[str, str, object]:
     """The path, the operator and the value to compare with."""
     depth = 0
     for token in _OUTSIDE_BRACKETS.finditer(text):
@@ -33,28 +33,20 @@ def parse_test(text: str, at: Location) -> tuple[str, str, Any]:
     return path.strip(), operator, value
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, (int, float)) and not isinstance(value, bool)
 
 
-def _equal(one: Any, other: Any) -> bool:
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
-    if isinstance(one, (list, tuple)) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_equal, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
-
-
-def _complies(found: Any, operator: str, value: Any) -> bool:
+def _complies(found: object, operator: str, value: object) -> bool:
     if operator in ("==", "!="):
-        return _equal(found, value) == (operator == "==")
-    if operator in ("<=", ">="):
-        return _is_number(found) and bool(found <= value if operator == "<=" else found >= value)
+        return same(found, value, numbers_by_value=True) == (operator == "==")
+    if operator in ("<=", ">=") and _is_number(found) and _is_number(value):
+        return found <= value if operator == "<=" else found >= value
     return operator == "exists"
 
 
 @form("at <test:text>", 'at $.physical_plan.node == "Scan"')
-def at_path(evidence: Evidence, test: tuple[str, str, Any]) -> None:
+def at_path(evidence: Evidence, test: tuple[str, str, object]) -> None:
     path, operator, value = test
     matches = find(path, evidence.plan.document)
     if not matches and operator != "absent":

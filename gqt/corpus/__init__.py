@@ -2,18 +2,18 @@
 
 from gqt.corpus._corpus import Corpus
 from gqt.corpus._edits import corpus_edits
-from gqt.corpus._files import Files
+from gqt.corpus._files import FilesOnDisk
 from gqt.corpus._manifest import Manifest, Part, parse_manifest
-from gqt.corpus._rules import AppliedRules, Rules
+from gqt.corpus._rules import AppliedRules, ManifestRules
 from gqt.corpus._strip import parse_strip
 
 __all__ = [
     "AppliedRules",
     "Corpus",
-    "Files",
+    "FilesOnDisk",
     "Manifest",
+    "ManifestRules",
     "Part",
-    "Rules",
     "corpus_edits",
     "parse_manifest",
     "parse_strip",

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gqt.case import Case, Options, Step
-from gqt.corpus._files import Files, beside
+from gqt.corpus._files import FilesOnDisk, beside
 from gqt.corpus._input import check_input, command_input
 from gqt.corpus._manifest import Manifest, Part, check_id, file_name_key
-from gqt.corpus._rules import AppliedRules, Rules
+from gqt.corpus._rules import AppliedRules, ManifestRules
 from gqt.errors import ErrorList, GqtError, Location, suggest
 from gqt.text import Source
 
@@ -31,11 +31,11 @@ class _Member:
 class Corpus:
     """A mistake in one query's own file or claims shows only when its case is asked for."""
 
-    def __init__(self, manifest: Manifest, files: Files) -> None:
+    def __init__(self, manifest: Manifest, files: FilesOnDisk) -> None:
         self.manifest, self._top, self._files = manifest, manifest.top, files
         self._path = manifest.options.at.path
         self._claims = self._top.claims()
-        self.rules = Rules(self._top)
+        self.rules = ManifestRules(self._top)
         check_input(self._top)
         members = list(self._listed())
         self._members = {member.name: member for member in members}

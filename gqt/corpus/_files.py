@@ -8,7 +8,7 @@ from pathlib import Path
 from gqt.text import read_text
 
 
-class Files:
+class FilesOnDisk:
     """As they are on disk. A comparison of two versions reads them from git instead."""
 
     def matching(self, folder: Path, pattern: str) -> Iterable[Path]:

@@ -55,7 +55,7 @@ class Graph:
     def _rule(self, key: str, path: str) -> str:
         return f"the path {path} under `{key}` in `graphs`"
 
-    def rename(self, document: Any, top: Trail, matched: set[str]) -> None:
+    def rename(self, document: object, top: Trail, matched: set[str]) -> None:
         """Change the document in place. `top` is the trail at its root."""
         # Inner graphs first, since a node's name depends on all that it holds.
         for graph in reversed(find(self._at, document)):
@@ -122,12 +122,12 @@ class Graph:
         return by_id
 
 
-def _id_text(value: Any) -> str:
+def _id_text(value: object) -> str:
     """As a key, an id is always a string."""
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _digest(*parts: Any) -> str:
+def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
@@ -142,12 +142,12 @@ def _single_references(matches: "list[JSONPathNode]") -> "Iterator[JSONPathNode]
 
 def _link(
     references: "list[tuple[JSONPathNode, _Vertex]]",
-    nodes: tuple[Any, ...],
+    nodes: tuple[str | int, ...],
     vertices: list[_Vertex],
     unordered: set[int],
 ) -> list[_Vertex]:
     """Turn each reference into a link both ways. Gives the vertices that are not nodes."""
-    others: dict[tuple[Any, ...], _Vertex] = {}
+    others: dict[tuple[str | int, ...], _Vertex] = {}
     for match, target in references:
         assert match.parent
         place, container = match.location, match.parent.value
@@ -165,7 +165,7 @@ def _link(
     return list(others.values())
 
 
-def _word(value: Any) -> bool:
+def _word(value: object) -> bool:
     return isinstance(value, str)
 
 
@@ -213,7 +213,7 @@ def _colour(vertices: list[_Vertex]) -> None:
         ]
 
 
-def _title(node: Any) -> str:
+def _title(node: object) -> str:
     """The operator, where a node has it under a usual key, or as a key as serde writes an enum."""
     queue = deque([node])
     title = "node"

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from gqt.corpus._manifest import Part
 from gqt.errors import GqtError
@@ -33,13 +32,17 @@ def command_input(top: Part, name: str, queries: Sequence[Query]) -> str:
     """Plain text has a line for each query, and JSON a list element."""
     template = top.fields.get("input", "{query}")
     if isinstance(template, str):
-        return "\n".join(_filled(template, query, []) for query in queries)
+        return "\n".join(_filled_text(template, query) for query in queries)
     return json.dumps(_filled(template, queries[0] | {"id": name}, queries), ensure_ascii=False)
 
 
-def _filled(template: Any, values: Query, queries: Sequence[Query]) -> Any:
+def _filled_text(template: str, values: Query) -> str:
+    return _PLACEHOLDER.sub(lambda found: values[found[1]], template)
+
+
+def _filled(template: object, values: Query, queries: Sequence[Query]) -> object:
     if isinstance(template, str):
-        return _PLACEHOLDER.sub(lambda found: values[found[1]], template)
+        return _filled_text(template, values)
     if isinstance(template, dict):
         return {key: _filled(value, values, queries) for key, value in template.items()}
     if not isinstance(template, list):
@@ -53,13 +56,13 @@ def _filled(template: Any, values: Query, queries: Sequence[Query]) -> Any:
     return elements
 
 
-def _holds_query(template: Any) -> bool:
+def _holds_query(template: object) -> bool:
     if isinstance(template, (dict, list)):
         return any(map(_holds_query, template.values() if isinstance(template, dict) else template))
     return isinstance(template, str) and "{query}" in template
 
 
-def _outside_lists(template: Any) -> bool:
+def _outside_lists(template: object) -> bool:
     """Whether it holds {query}, with no list in between."""
     if isinstance(template, dict):
         return any(map(_outside_lists, template.values()))

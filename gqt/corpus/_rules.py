@@ -14,7 +14,7 @@ from gqt.text import JsonLocations, Source, compile_path, find
 _MOST_DEPTH = 8000
 
 
-class Rules:
+class ManifestRules:
     """What a manifest says about its documents."""
 
     def __init__(self, top: Part) -> None:
@@ -43,7 +43,7 @@ class Rules:
             self._paths[f"{what} {path.text}"] = path.text
         return [path.text for path in paths]
 
-    def stripped(self, printed: Any, matched: set[str]) -> Any:
+    def stripped(self, printed: object, matched: set[str]) -> Any:
         """The document on which claims are judged. `matched` gains the names that apply to it."""
         box = [_canonical(printed, _MOST_DEPTH)]
         matched |= {n for n, path in self._paths.items() if compile_path(path).find_one(box[0])}
@@ -51,7 +51,7 @@ class Rules:
         matched |= {strip.name for strip in self._strips if strip.apply(box)}
         return box[0]
 
-    def kept(self, stripped: Any, matched: set[str]) -> Any:
+    def kept(self, stripped: object, matched: set[str]) -> object:
         """What the snapshot holds of it. This uses the document up."""
         for graph in self._graphs:
             graph.rename(stripped, Trail.start(self.sections, stripped), matched)
@@ -64,7 +64,7 @@ class Rules:
         # With none of it there, as when no plan was found, an empty snapshot would check nothing.
         return _pruned(stripped, wanted) if wanted else stripped
 
-    def _check_clock(self, document: Any) -> None:
+    def _check_clock(self, document: object) -> None:
         if not self._clock:
             return
         spent, limits = (self._numbers(self._clock[key], document) for key in ("spent", "limit"))
@@ -80,7 +80,7 @@ class Rules:
                 )
                 raise GqtError(cause, hint=hint)
 
-    def _numbers(self, path: str, document: Any) -> list[float]:
+    def _numbers(self, path: str, document: object) -> list[float]:
         values: list[Any] = [m.value for m in find(path, document) if m.value is not None]
         if any(type(value) not in (int, float) for value in values):
             at = self.names[f"the `search_time` path {path}"]
@@ -91,23 +91,25 @@ class Rules:
 class AppliedRules:
     """The rules as one case applies them, noting which of them matched."""
 
-    def __init__(self, rules: Rules | None = None) -> None:
-        self._rules = rules or Rules(Part({}, JsonLocations(Source("{}", Location(Path())))))
+    def __init__(self, rules: ManifestRules | None = None) -> None:
+        self._rules = rules or ManifestRules(
+            Part({}, JsonLocations(Source("{}", Location(Path()))))
+        )
         self.sections = self._rules.sections
         self.matched: set[str] = set()
         self.finished = False
         """Whether a document has been through every rule."""
 
-    def stripped(self, printed: Any) -> Any:
+    def stripped(self, printed: object) -> Any:
         return self._rules.stripped(printed, self.matched)
 
-    def kept(self, stripped: Any) -> Any:
+    def kept(self, stripped: object) -> object:
         document = self._rules.kept(stripped, self.matched)
         self.finished = True
         return document
 
 
-def _canonical(value: Any, room: int) -> Any:
+def _canonical(value: object, room: int) -> Any:
     """A copy with sorted keys, since a hash map prints them in any order, and rounded floats."""
     if isinstance(value, float):
         return rounded(value)
@@ -120,7 +122,7 @@ def _canonical(value: Any, room: int) -> Any:
     return value
 
 
-def _pruned(value: Any, wanted: dict[Any, Any]) -> Any:
+def _pruned(value: object, wanted: dict[Any, Any]) -> object:
     if None in wanted:
         return value
     kept = {key: _pruned(member, wanted[key]) for key, member in members(value) if key in wanted}

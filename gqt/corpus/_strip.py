@@ -19,7 +19,7 @@ _FORMS = ({"under", "keys"}, {"at"}, {"at", "from"}, {"at", "matching"})
 class Strip:
     name: str
     at: Location
-    apply: Callable[[list[Any]], bool]
+    apply: Callable[[list[object]], bool]
     """Changes the document, which is the list's one element, and says whether it matched."""
 
 
@@ -48,7 +48,7 @@ def parse_strip(rule: Part) -> Strip:
     return Strip(f"the `strip` rule {rule.text()}", rule.place(), apply)
 
 
-def _slots(path: str, box: list[Any]) -> Iterator[tuple[Any, Any]]:
+def _slots(path: str, box: list[object]) -> Iterator[tuple[Any, Any]]:
     """The container and key of each match."""
     for match in find(path, box[0]):
         yield (match.parent.value, match.location[-1]) if match.parent else (box, 0)
@@ -73,17 +73,17 @@ def _delete(slots: list[tuple[Any, Any]]) -> bool:
     return bool(slots)
 
 
-def _drop(path: str, box: list[Any]) -> bool:
+def _drop(path: str, box: list[object]) -> bool:
     return _delete(list(_slots(path, box)))
 
 
-def _drop_keys(path: str, keys: re.Pattern[str], box: list[Any]) -> bool:
+def _drop_keys(path: str, keys: re.Pattern[str], box: list[object]) -> bool:
     tops = [container[key] for container, key in _slots(path, box)]
     below = _within((top, key) for top in tops for key, _ in members(top))
     return _delete([(c, key) for c, key in below if isinstance(key, str) and keys.match(key)])
 
 
-def _erase(path: str, pattern: re.Pattern[str], box: list[Any]) -> bool:
+def _erase(path: str, pattern: re.Pattern[str], box: list[object]) -> bool:
     """From each string at or under the path."""
     erased = 0
     for container, key in _within(_slots(path, box)):

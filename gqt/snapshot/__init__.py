@@ -1,5 +1,6 @@
 """Snapshots: what is kept of each query, and the file that holds it."""
 
-from gqt.snapshot._format import Entry, ForeignFile, Snapshot, parse_snapshot, query_text, same
+from gqt.snapshot._format import Entry, ForeignFile, Snapshot, parse_snapshot, query_text
+from gqt.text import same
 
 __all__ = ["Entry", "ForeignFile", "Snapshot", "parse_snapshot", "query_text", "same"]

@@ -16,7 +16,6 @@ _WIDTH = 100
 _MOST_INDENT = 80
 _HIDDEN = re.compile(r"[\x7f-\xa0\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
 _encode = json.JSONEncoder(ensure_ascii=False).encode
-_encode_sorted = json.JSONEncoder(sort_keys=True).encode
 
 
 class Entry(ShortPlan, total=False):
@@ -77,11 +76,6 @@ def query_text(text: str) -> str | list[str]:
     """A statement as an entry keeps it: line by line, less the blanks that editors trim."""
     lines = [line.rstrip(" \t") for line in text.strip().split("\n")]
     return lines[0] if len(lines) == 1 else lines
-
-
-def same(one: object, other: object) -> bool:
-    """Whether two JSON values are the same. Python's `==` takes `true` for `1`."""
-    return _encode_sorted(one) == _encode_sorted(other)
 
 
 def _add_lines(

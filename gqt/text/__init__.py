@@ -1,18 +1,25 @@
 """Reading what users write: text, JSON, JSONPath, and documents that must fit a schema."""
 
+from gqt.text._equality import fingerprint, same
 from gqt.text._jsonpath import compile_path, find, parent_path
+from gqt.text._mappings import SETTING_WORDING, Wording, check_mapping
 from gqt.text._reading import Source, decode, deep_nesting, parse_json, read_text
 from gqt.text._schemas import JsonLocations, validate
 
 __all__ = [
+    "SETTING_WORDING",
     "JsonLocations",
     "Source",
+    "Wording",
+    "check_mapping",
     "compile_path",
     "decode",
     "deep_nesting",
     "find",
+    "fingerprint",
     "parent_path",
     "parse_json",
     "read_text",
+    "same",
     "validate",
 ]

@@ -28,20 +28,20 @@ Explain = Callable[[str, str], list[Any]]
 
 
 @dataclass(slots=True)
-class _Line:
+class _PlanLine:
     detail: str
     loop: Loop | None = None
     target: Target | None = None
-    below: list["_Line"] = field(default_factory=list)
+    below: list["_PlanLine"] = field(default_factory=list)
 
 
 def read_plan(sql: str, rows: list[Any], schema: Schema, explain: Explain) -> Plan:
     """`rows` are those of EXPLAIN QUERY PLAN. Their ids and costs vary, and are not kept."""
-    root, lines = _Line(""), []
+    root, lines = _PlanLine(""), []
     by_id = {0: root}
     for number, parent, _, detail in rows:
         loop = None if _CONSTANT.fullmatch(detail) else parse_loop(detail, schema)
-        lines.append(_Line(detail, loop))
+        lines.append(_PlanLine(detail, loop))
         by_id.get(parent, root).below.append(lines[-1])
         by_id[number] = lines[-1]
     text = words(sql)
@@ -52,7 +52,7 @@ def read_plan(sql: str, rows: list[Any], schema: Schema, explain: Explain) -> Pl
         return [reads(program, schema) for program in programs(explain("EXPLAIN", sql))] or [[]]
 
     try:
-        tree = _Tree(schema, lambda: in_bytecode()[0]).select(root.below, _order_keys(text))
+        tree = _TreeBuilder(schema, lambda: in_bytecode()[0]).select(root.below, _order_keys(text))
         native = "\n".join(_native(root.below))
     except RecursionError:
         raise GqtError("the plan is nested too deeply") from None
@@ -76,14 +76,14 @@ def _with_unlisted_reads(tree: Node | None, own: list[Node], *triggers: list[Nod
     return {"node": "Statement", "inputs": [*([tree] if tree else []), *unlisted]}
 
 
-def _derived(lines: list[_Line]) -> set[str]:
+def _derived(lines: list[_PlanLine]) -> set[str]:
     return {
         line.detail.partition(" ")[2].lower() for line in lines if line.detail.startswith(_DEFINES)
     }
 
 
 def _resolve(
-    lines: list[_Line], named: list[_Line], known: dict[str, set[Target]], schema: Schema
+    lines: list[_PlanLine], named: list[_PlanLine], known: dict[str, set[Target]], schema: Schema
 ) -> bool:
     """Give each loop its target, by the name in the same line of `named`. True if all have one."""
     for line, other in zip(lines, named, strict=True):
@@ -106,10 +106,10 @@ def _resolve(
     return all(line.target for line in lines if line.loop)
 
 
-def _resolve_by_twin(sql: str, lines: list[_Line], schema: Schema, explain: Explain) -> None:
+def _resolve_by_twin(sql: str, lines: list[_PlanLine], schema: Schema, explain: Explain) -> None:
     if twin := with_unique_aliases(sql, schema):
         named = [
-            _Line(row[3], parse_loop(row[3], schema))
+            _PlanLine(row[3], parse_loop(row[3], schema))
             for row in explain("EXPLAIN QUERY PLAN", twin[0])
         ]
         if len(named) == len(lines):
@@ -117,11 +117,11 @@ def _resolve_by_twin(sql: str, lines: list[_Line], schema: Schema, explain: Expl
             _resolve(lines, named, known, schema)
 
 
-class _Tree:
+class _TreeBuilder:
     def __init__(self, schema: Schema, looped: Callable[[], list[Node]]) -> None:
         self._schema, self._looped = schema, looped
 
-    def select(self, lines: list[_Line], order: list[str] | None = None) -> Node | None:
+    def select(self, lines: list[_PlanLine], order: list[str] | None = None) -> Node | None:
         """Sibling lines: nested loops, outermost first, among subqueries and then sorts."""
         tree: Node | None = None
         defined: dict[str, Node] = {}
@@ -155,7 +155,7 @@ class _Tree:
             tree = as_node({"node": "Sort", **keys, **why, "inputs": [tree] if tree else []})
         return tree
 
-    def _read(self, line: _Line, defined: dict[str, Node], aside: list[Node]) -> Node:
+    def _read(self, line: _PlanLine, defined: dict[str, Node], aside: list[Node]) -> Node:
         if line.loop is None:
             parts = [part for branch in line.below for part in branch.below or [branch]]
             loops = [part for part in parts if part.loop or part.detail == line.detail]
@@ -175,7 +175,7 @@ class _Tree:
         kind = "FunctionScan" if line.loop.virtual else "SubqueryScan"
         return {"node": kind, "binding": target.binding, **fields, "inputs": inputs}
 
-    def _line(self, line: _Line) -> Node:
+    def _line(self, line: _PlanLine) -> Node:
         if line.detail.startswith("BLOOM FILTER ON "):
             return as_node(
                 {"node": "BloomFilter", "on": line.detail.removeprefix("BLOOM FILTER ON ")}
@@ -186,7 +186,7 @@ class _Tree:
         # Subqueries are numbered, and one more would renumber the rest.
         return self._other(re.sub(r"(?<=SUBQUERY) \d+$", "", line.detail), line.below)
 
-    def _other(self, name: str, below: list[_Line]) -> Node:
+    def _other(self, name: str, below: list[_PlanLine]) -> Node:
         node: Node = {"node": name, "sorts": True} if "TEMP B-TREE" in name else {"node": name}
         if inner := self.select(below):
             node["inputs"] = inner["inputs"] if inner["node"] == "Select" else [inner]
@@ -223,7 +223,7 @@ def _spaced(text: list[str]) -> str:
     return "".join(spaced)
 
 
-def _native(lines: list[_Line], indent: str = "") -> Iterator[str]:
+def _native(lines: list[_PlanLine], indent: str = "") -> Iterator[str]:
     for line in lines:
         yield indent + line.detail
         yield from _native(line.below, indent + "  ")

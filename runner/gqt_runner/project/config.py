@@ -3,33 +3,35 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from gqt import GqtError, Location
 from gqt.case import MOST_TIMEOUT_MS
 from gqt.changes import TOLERABLE
 from gqt.errors import suggest
-from gqt.text import read_text
+from gqt.text import Wording, check_mapping, read_text
 from gqt_runner.project.installed import check_engine
 
-_KEYS: dict[str, type] = {
-    "engine": str,
-    "cases": str,
-    "snapshots": str,
-    "fixtures": str,
-    "timeout_ms": int,
-    "build_timeout_ms": int,
-    "cache_mb": int,
-    "tolerate": list,
-    "settings": dict,
-}
-_TYPE_NAMES = {str: "a string", int: "a whole number", list: "a list of strings", dict: "a table"}
+Table = TypeVar("Table")
+
+_WORDING = Wording(
+    {
+        str: "a string",
+        int: "a whole number",
+        bool: "true or false",
+        list[str]: "a list of strings",
+        dict: "a table",
+    }
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Config:
+    """Each field is a key, checked by its annotation. A dataclass is a nested table."""
+
     engine: str = "graph"
     cases: str = "cases"
     """The folder whose layout moved snapshots follow."""
@@ -47,7 +49,7 @@ class Toml:
     """One table of a TOML file, which can say in which line a key is."""
 
     def __init__(self, text: str, path: Path, *table: str) -> None:
-        self._text, self._path = text, path
+        self._text, self._path, self._table = text, path, table
         self._start = max(text.find("[" + ".".join(table)), 0) if table else 0
         try:
             self.values = tomllib.loads(text)
@@ -65,12 +67,25 @@ class Toml:
         return Location(self._path, self._text.count("\n", 0, found.end()) + 1 if found else 0)
 
     def check(self, known: Mapping[str, type]) -> None:
-        for key, value in self.values.items():
-            if key not in known:
-                raise GqtError(f"unknown key `{key}`", self.place(key), suggest(key, known))
-            items = value if isinstance(value, list) else ()
-            if type(value) is not known[key] or not all(isinstance(item, str) for item in items):
-                raise GqtError(f"`{key}` must be {_TYPE_NAMES[known[key]]}", self.place(key))
+        check_mapping(self.values, known, _WORDING, self.place)
+
+    def read(self, shape: type[Table]) -> Table:
+        """The table as a dataclass, whose fields are its keys."""
+        types = {key: _toml_type(hint) for key, hint in get_type_hints(shape).items()}
+        self.check({key: dict if is_dataclass(kind) else kind for key, kind in types.items()})
+        nested = {
+            key: Toml(self._text, self._path, *self._table, key).read(types[key])
+            for key in self.values
+            if is_dataclass(types[key])
+        }
+        return shape(**self.values | nested)
+
+
+def _toml_type(hint: type) -> type:
+    """TOML has no null, so `X | None` takes an X."""
+    if isinstance(hint, UnionType):
+        return _toml_type(get_args(hint)[0])
+    return dict if get_origin(hint) is Mapping else hint
 
 
 def read_config(path: Path) -> Config:
@@ -80,8 +95,7 @@ def read_config(path: Path) -> Config:
 def parse_config(text: str, path: Path, *, check_engines: bool = True) -> Config:
     """Without `check_engines`, the engines that it names need not be installed."""
     toml = Toml(text, path, "tool", "gqt")
-    toml.check(_KEYS)
-    config = Config(**toml.values)
+    config = toml.read(Config)
     for kind in config.tolerate:
         if kind not in TOLERABLE:
             cause = f"changes of kind `{kind}` cannot be tolerated"

@@ -51,9 +51,9 @@ def cases_in(path: Path) -> Listing:
         return _CaseFile(path)
     if not is_corpus(path):
         raise GqtError("this file is not under a `cases` folder", Location(path), "move it there")
-    from gqt.corpus import Corpus, Files, parse_manifest
+    from gqt.corpus import Corpus, FilesOnDisk, parse_manifest
 
-    return Corpus(parse_manifest(read_text(path), path), Files())
+    return Corpus(parse_manifest(read_text(path), path), FilesOnDisk())
 
 
 def is_corpus(path: Path) -> bool:

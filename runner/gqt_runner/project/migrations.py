@@ -30,7 +30,7 @@ def read_migrations(path: Path) -> Migrations:
     if not path.is_file():
         return Migrations()
     toml = Toml(read_text(path), path)
-    toml.check({"schema": list, "command": list, "watch": list})
+    toml.check(dict.fromkeys(("schema", "command", "watch"), list[str]))
     command, at = toml.values.get("command", []), toml.place("command")
     if command and not toml.values.get("watch"):
         hint = 'add `watch = ["../../migrations/**/*.py"]`, or a new migration would go unseen'

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from gqt.changes import Sections
-from gqt.corpus import Corpus, Files, Manifest, Rules, parse_manifest
+from gqt.corpus import Corpus, FilesOnDisk, Manifest, ManifestRules, parse_manifest
 from gqt_runner.review.git import ListedTree
 from gqt_runner.review.trees import FileTree
 
@@ -19,16 +19,16 @@ def _manifest(tree: FileTree, source: str) -> Manifest:
 
 @lru_cache(maxsize=16)
 def read_sections(tree: FileTree, source: str) -> Sections:
-    return Rules(_manifest(tree, source).top).sections
+    return ManifestRules(_manifest(tree, source).top).sections
 
 
 @lru_cache(maxsize=16)
 def read_corpus(tree: FileTree, source: str) -> Corpus:
-    files = _ListedFiles(tree) if isinstance(tree, ListedTree) else Files()
+    files = _ListedFiles(tree) if isinstance(tree, ListedTree) else FilesOnDisk()
     return Corpus(_manifest(tree, source), files)
 
 
-class _ListedFiles(Files):
+class _ListedFiles(FilesOnDisk):
     """A file outside the repository has one version only, which is on disk."""
 
     def __init__(self, tree: ListedTree) -> None:

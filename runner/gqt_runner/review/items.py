@@ -90,7 +90,7 @@ class Group:
 
     @property
     def rank(self) -> tuple[int, int, int]:
-        return _ORDER[self.kind], self.items[0].differences[0].gravity, -len(self.items)
+        return _ORDER[self.kind], self.items[0].differences[0].severity, -len(self.items)
 
 
 def grouped(items: Iterable[ReviewItem]) -> list[Group]:

@@ -7,7 +7,7 @@ import pytest
 
 from gqt import GqtError
 from gqt.changes import deltas
-from gqt.corpus import Rules, parse_manifest
+from gqt.corpus import ManifestRules, parse_manifest
 from support import REPO
 from support.corpora import printing, recorded
 
@@ -51,7 +51,7 @@ def flat(nodes, seed=0, dearer=1):
 
 def kept(document, **fields):
     text = json.dumps({"command": ["p"], **FIELDS, **fields})
-    rules = Rules(parse_manifest(text, REPO / "corpus.json").top)
+    rules = ManifestRules(parse_manifest(text, REPO / "corpus.json").top)
     return rules.kept(rules.stripped(document, set()), set())
 
 

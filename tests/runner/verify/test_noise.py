@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gqt.corpus import AppliedRules, Rules, parse_manifest
+from gqt.corpus import AppliedRules, ManifestRules, parse_manifest
 from gqt_runner.verify.conditions import Elsewhere
 from gqt_runner.verify.fields import varying
 from gqt_runner.verify.noise import Noise
@@ -15,7 +15,7 @@ from gqt_runner.verify.samples import BY_CHANCE
 def rules_for(documents, cause=BY_CHANCE, **fields):
     """None if no rules would make the documents the same."""
     text = json.dumps({"command": ["p"], "queries": [{"id": "q", "query": "q"}], **fields})
-    rules = AppliedRules(Rules(parse_manifest(text, Path("corpus.json")).top))
+    rules = AppliedRules(ManifestRules(parse_manifest(text, Path("corpus.json")).top))
     noise = Noise(documents, rules, lambda field: [cause])
     rules = [rule for rule, _ in noise.rules(list(varying(documents)))]
     return rules if noise.settles(rules) else None

@@ -1,0 +1,28 @@
+"""Whether two JSON values are the same. Python's `==` takes `true` for `1`."""
+
+import json
+import marshal
+from typing import Any
+
+_encode_sorted = json.JSONEncoder(sort_keys=True).encode
+
+
+def same(one: object, other: object, *, numbers_by_value: bool = False) -> bool:
+    """The order of keys does not count. `1` is `1.0` only with `numbers_by_value`."""
+    if one == other and fingerprint(one) == fingerprint(other):
+        return True
+    if numbers_by_value:
+        one, other = json.loads(json.dumps([one, other]), parse_float=_whole_if_possible)
+    return _encode_sorted(one) == _encode_sorted(other)
+
+
+def fingerprint(value: Any) -> bytes:
+    """Several times faster than JSON. Version 2 is the last in which sharing leaves no trace."""
+    try:
+        return marshal.dumps(value, 2)
+    except ValueError:
+        return json.dumps(value).encode()
+
+
+def _whole_if_possible(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
