@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from gqt.errors import GqtError, Location, suggest
+from gqt.errors import GqtError, Location
 from gqt.plan import Plan
-from gqt.text import Source
+from gqt.text import SETTING_WORDING, Source, check_mapping
 
 
 class EngineUnavailable(GqtError):
@@ -347,12 +347,6 @@ class Saving(Protocol):
         """As `run`, where the statement's text is what `save_plan` gave."""
 
 
-def check_settings(settings: Mapping[str, Any], known: Mapping[str, type]) -> None:
+def check_settings(settings: Mapping[str, object], known: Mapping[str, type]) -> None:
     """Refuse a setting that is not in `known`, or whose value is of another type."""
-    for name, value in settings.items():
-        if name not in known:
-            hint = suggest(name, known) or "this engine has no settings"
-            raise GqtError(f"unknown setting `{name}`", hint=hint)
-        wanted = known[name]
-        if not isinstance(value, wanted) or (isinstance(value, bool) and wanted is int):
-            raise GqtError(f"the setting `{name}` takes {wanted.__name__} values, not {value!r}")
+    check_mapping(settings, known, SETTING_WORDING)

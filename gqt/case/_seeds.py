@@ -103,10 +103,11 @@ class _Table:
 
     def _record(self, ordinal: int) -> Record:
         data = {name: made.value(ordinal) for name, made in self._columns.items()}
-        identity = {key: made.value(ordinal) for key, made in self._identity.items()}
-        for key, value in identity.items():
-            if not isinstance(value, str):
+        identity = {}
+        for key, made in self._identity.items():
+            if not isinstance(value := made.value(ordinal), str):
                 raise GqtError(f"`{key}` must generate strings", self._spec.place(key))
+            identity[key] = value
         ends = (identity["from"], identity["to"]) if "from" in identity else None
         return Record(self._name, data, self._spec.at, identity.get("id"), ends)
 

@@ -6,7 +6,7 @@ from gqt.changes._entries import compare
 from gqt.changes._model import CHANGE_KINDS, TOLERABLE, Change, Difference, Severity
 from gqt.changes._pairing import pair_up, renamed_queries
 from gqt.changes._report import change_lines
-from gqt.changes._sections import Key, Sections, Trail, members, outline, step_text
+from gqt.changes._sections import DocumentPlace, Key, Sections, members, outline, step_text
 from gqt.changes._values import arrow, field_sentences
 
 __all__ = [
@@ -14,11 +14,11 @@ __all__ = [
     "TOLERABLE",
     "Change",
     "Difference",
+    "DocumentPlace",
     "Edit",
     "Key",
     "Sections",
     "Severity",
-    "Trail",
     "arrow",
     "case_edits",
     "change_lines",

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gqt.changes._aligning import Pair, PairingKeys, align, equal_ends
 from gqt.changes._model import CHANGE_KINDS, TOLERABLE, Difference
-from gqt.changes._sections import Key, Sections, Trail, members, outline
+from gqt.changes._sections import DocumentPlace, Key, Sections, members, outline
 from gqt.changes._values import arrow
 from gqt.errors import shorten
 from gqt.text import deep_nesting, fingerprint, same
@@ -23,7 +23,7 @@ class Delta:
     verb: Literal["changed", "added", "removed", "inserted", "dropped"]
     """`inserted` and `dropped` are said of a node whose input stays in the tree."""
     kind: str
-    at: Trail
+    at: DocumentPlace
     """In the new document, unless the value is gone."""
     old: object = None
     new: object = None
@@ -40,7 +40,7 @@ class _PlacedValue:
     """A value at its place in one of the two documents."""
 
     value: Any
-    at: Trail
+    at: DocumentPlace
 
     def down(self, key: Key) -> "_PlacedValue":
         return _PlacedValue(self.value[key], self.at.down(key))
@@ -58,7 +58,9 @@ def deltas(old: object, new: object, sections: Sections) -> list[Delta]:
     found: list[Delta] = []
     with deep_nesting():
         if old != new or not same(old, new):
-            before, after = (_PlacedValue(one, Trail.start(sections, one)) for one in (old, new))
+            before, after = (
+                _PlacedValue(one, DocumentPlace.start(sections, one)) for one in (old, new)
+            )
             _compare(before, after, found)
     return found
 

@@ -34,12 +34,14 @@ class _State:
     by_any: "_State | None" = None
 
 
-class Trail:
+class DocumentPlace:
     """A place in a document. It is of the innermost section's kind, and else of kind `plan`."""
 
     __slots__ = ("_key", "_parent", "_states", "_text", "kind")
 
-    def __init__(self, states: Iterable[_State], parent: "Trail | None" = None, key: Key = 0):
+    def __init__(
+        self, states: Iterable[_State], parent: "DocumentPlace | None" = None, key: Key = 0
+    ):
         self._states, self._parent, self._key = set(states), parent, key
         self._text = "" if parent else "$"
         around = parent.kind if parent else "plan"
@@ -49,15 +51,15 @@ class Trail:
         self.kind: str = min(own, key=CHANGE_KINDS.index) if own else around
 
     @classmethod
-    def start(cls, sections: Sections, document: object) -> "Trail":
+    def start(cls, sections: Sections, document: object) -> "DocumentPlace":
         return cls(_first_state(k, path, document) for k in sections for path in sections[k])
 
-    def down(self, key: Key) -> "Trail":
+    def down(self, key: Key) -> "DocumentPlace":
         options = (
             (state.by_key.get(key), state.by_any, state if state.waits else None)
             for state in self._states
         )
-        return Trail((state for three in options for state in three if state), self, key)
+        return DocumentPlace((state for three in options for state in three if state), self, key)
 
     def location(self) -> tuple[Key, ...]:
         keys, trail = [], self
@@ -102,7 +104,12 @@ def members(value: object) -> Iterator[tuple[Key, object]]:
 
 
 def outline(
-    value: object, trail: Trail, depth: int = -1, width: int | None = None, *, numbers: bool = True
+    value: object,
+    trail: DocumentPlace,
+    depth: int = -1,
+    width: int | None = None,
+    *,
+    numbers: bool = True,
 ) -> Hashable:
     """The value as tuples, less costs and search reports, and only so deep and so wide."""
     if not isinstance(value, (dict, list)):

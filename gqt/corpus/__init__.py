@@ -3,7 +3,7 @@
 from gqt.corpus._corpus import Corpus
 from gqt.corpus._edits import corpus_edits
 from gqt.corpus._files import FilesOnDisk
-from gqt.corpus._manifest import Manifest, Part, parse_manifest
+from gqt.corpus._manifest import Manifest, ManifestObject, parse_manifest
 from gqt.corpus._rules import AppliedRules, ManifestRules
 from gqt.corpus._strip import parse_strip
 
@@ -12,8 +12,8 @@ __all__ = [
     "Corpus",
     "FilesOnDisk",
     "Manifest",
+    "ManifestObject",
     "ManifestRules",
-    "Part",
     "corpus_edits",
     "parse_manifest",
     "parse_strip",

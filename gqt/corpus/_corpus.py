@@ -7,7 +7,7 @@ from pathlib import Path
 from gqt.case import Case, Options, Step
 from gqt.corpus._files import FilesOnDisk, beside
 from gqt.corpus._input import check_input, command_input
-from gqt.corpus._manifest import Manifest, Part, check_id, file_name_key
+from gqt.corpus._manifest import Manifest, ManifestObject, check_id, file_name_key
 from gqt.corpus._rules import AppliedRules, ManifestRules
 from gqt.errors import ErrorList, GqtError, Location, suggest
 from gqt.text import Source
@@ -19,7 +19,7 @@ class _Member:
 
     name: str
     at: Location
-    entry: Part | None = None
+    entry: ManifestObject | None = None
     """None for a query that only `query_files` names."""
     file: Path | None = None
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from gqt.changes import Trail, members, outline
-from gqt.corpus._manifest import Part
+from gqt.changes import DocumentPlace, members, outline
+from gqt.corpus._manifest import ManifestObject
 from gqt.errors import GqtError, Location, shorten
 from gqt.text import compile_path, find
 
@@ -39,7 +39,7 @@ class _Vertex:
 class Graph:
     """One entry of `graphs`."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: ManifestObject) -> None:
         self._at, self._id = part.fields.get("at", "$"), part.fields.get("id")
         self._place = part.place()
         self._paths = {
@@ -55,8 +55,8 @@ class Graph:
     def _rule(self, key: str, path: str) -> str:
         return f"the path {path} under `{key}` in `graphs`"
 
-    def rename(self, document: object, top: Trail, matched: set[str]) -> None:
-        """Change the document in place. `top` is the trail at its root."""
+    def rename(self, document: object, top: DocumentPlace, matched: set[str]) -> None:
+        """Change the document in place. `top` is the place of its root."""
         # Inner graphs first, since a node's name depends on all that it holds.
         for graph in reversed(find(self._at, document)):
             matched.add(self._rule("at", self._at))
@@ -78,7 +78,7 @@ class Graph:
                 self._rename(nodes, trail, found)
 
     def _rename(
-        self, nodes: "JSONPathNode", trail: Trail, found: "dict[str, list[JSONPathNode]]"
+        self, nodes: "JSONPathNode", trail: DocumentPlace, found: "dict[str, list[JSONPathNode]]"
     ) -> None:
         assert isinstance(nodes.value, list)
         by_id = self._take_ids(nodes.value)

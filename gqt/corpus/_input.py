@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from gqt.corpus._manifest import Part
+from gqt.corpus._manifest import ManifestObject
 from gqt.errors import GqtError
 
 _PLACEHOLDER = re.compile(r"\{(query|id)\}")
@@ -13,7 +13,7 @@ Query = dict[str, str]
 """A value for each placeholder."""
 
 
-def check_input(top: Part) -> None:
+def check_input(top: ManifestObject) -> None:
     if "input" not in top.fields:
         return
     template = top.fields["input"]
@@ -28,7 +28,7 @@ def check_input(top: Part) -> None:
         raise GqtError("workloads need every {query} inside a list", top.place("input"), hint)
 
 
-def command_input(top: Part, name: str, queries: Sequence[Query]) -> str:
+def command_input(top: ManifestObject, name: str, queries: Sequence[Query]) -> str:
     """Plain text has a line for each query, and JSON a list element."""
     template = top.fields.get("input", "{query}")
     if isinstance(template, str):

@@ -21,7 +21,7 @@ _MOST_ID_BYTES = 150
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class ManifestObject:
     """An object of the manifest, which can say in which line each of its values is."""
 
     fields: dict[str, Any]
@@ -34,12 +34,14 @@ class Part:
     def text(self) -> str:
         return json.dumps(self.fields, ensure_ascii=False)
 
-    def part(self, key: str) -> "Part":
-        return Part(self.fields.get(key, {}), self.places, (*self.path, key))
+    def part(self, key: str) -> "ManifestObject":
+        return ManifestObject(self.fields.get(key, {}), self.places, (*self.path, key))
 
-    def parts(self, key: str) -> list["Part"]:
+    def parts(self, key: str) -> list["ManifestObject"]:
         listed = enumerate(self.fields.get(key, ()))
-        return [Part(one, self.places, (*self.path, key, number)) for number, one in listed]
+        return [
+            ManifestObject(one, self.places, (*self.path, key, number)) for number, one in listed
+        ]
 
     def strings(self, key: str) -> list[Source]:
         """The value of a key that takes one string or a list of them."""
@@ -71,14 +73,14 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
-    top: Part
+    top: ManifestObject
     options: Options
 
     @property
     def has_command(self) -> bool:
         return "command" in self.top.fields
 
-    def options_of(self, entry: Part | None) -> Options:
+    def options_of(self, entry: ManifestObject | None) -> Options:
         """The corpus's options, with what a query or workload says for itself."""
         own = {key: entry.place(key) for key in entry.fields} if entry else {}
         if entry is None or not own.keys() & {"engines", "xfail"}:
@@ -101,13 +103,13 @@ def parse_manifest(text: str, path: Path) -> Manifest:
     source = Source(text, Location(path, 1))
     fields = parse_json(text, source.at)
     validate(fields, "corpus/corpus.schema.json", "corpus", source)
-    top = Part(fields, JsonLocations(source))
+    top = ManifestObject(fields, JsonLocations(source))
     if errors := list(_misplaced_keys(top)):
         raise ErrorList(errors)
     return Manifest(top, _options(top))
 
 
-def _misplaced_keys(top: Part) -> Iterator[GqtError]:
+def _misplaced_keys(top: ManifestObject) -> Iterator[GqtError]:
     """Keys that would have no effect where they stand."""
     fields = top.fields
     if "engine" in fields and "engines" in fields:
@@ -126,7 +128,7 @@ def _misplaced_keys(top: Part) -> Iterator[GqtError]:
             yield GqtError(f"a corpus with a `command` takes no `{key}`", part.place(key), hint)
 
 
-def _options(top: Part) -> Options:
+def _options(top: ManifestObject) -> Options:
     fields = top.fields
     places = {key: top.place(key) for key in fields}
     options = Options(

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from gqt.changes import Sections, Trail, members
+from gqt.changes import DocumentPlace, Sections, members
 from gqt.corpus._graphs import Graph
-from gqt.corpus._manifest import Part
+from gqt.corpus._manifest import ManifestObject
 from gqt.corpus._strip import parse_strip
 from gqt.errors import GqtError, Location
 from gqt.plan import rounded
@@ -17,7 +17,7 @@ _MOST_DEPTH = 8000
 class ManifestRules:
     """What a manifest says about its documents."""
 
-    def __init__(self, top: Part) -> None:
+    def __init__(self, top: ManifestObject) -> None:
         self.names: dict[str, Location] = {}
         """Everything that could match nothing, in words."""
         sections, clock = top.part("sections"), top.part("search_time")
@@ -54,7 +54,7 @@ class ManifestRules:
     def kept(self, stripped: object, matched: set[str]) -> object:
         """What the snapshot holds of it. This uses the document up."""
         for graph in self._graphs:
-            graph.rename(stripped, Trail.start(self.sections, stripped), matched)
+            graph.rename(stripped, DocumentPlace.start(self.sections, stripped), matched)
         wanted: dict[Any, Any] = {}
         for match in (match for path in self._keep for match in find(path, stripped)):
             branch = wanted
@@ -93,7 +93,7 @@ class AppliedRules:
 
     def __init__(self, rules: ManifestRules | None = None) -> None:
         self._rules = rules or ManifestRules(
-            Part({}, JsonLocations(Source("{}", Location(Path()))))
+            ManifestObject({}, JsonLocations(Source("{}", Location(Path()))))
         )
         self.sections = self._rules.sections
         self.matched: set[str] = set()

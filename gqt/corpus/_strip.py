@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from gqt.changes import members
-from gqt.corpus._manifest import Part
+from gqt.corpus._manifest import ManifestObject
 from gqt.errors import GqtError, Location
 from gqt.text import compile_path, find
 
@@ -23,7 +23,7 @@ class Strip:
     """Changes the document, which is the list's one element, and says whether it matched."""
 
 
-def parse_strip(rule: Part) -> Strip:
+def parse_strip(rule: ManifestObject) -> Strip:
     fields = rule.fields
     if set(fields) not in _FORMS:
         hint = "give `under` with `keys`; or `at`, alone or with `from` or `matching`"

@@ -82,7 +82,7 @@ class Observation:
         elif plan and plan.opaque:
             entry["document"] = plan.document
         elif plan:
-            entry |= Entry(**short_plan(plan, estimates=plan.estimates))
+            entry = {**entry, **short_plan(plan, estimates=plan.estimates)}
         if self.rows is not None:
             entry["rows"] = self.rows
         return entry

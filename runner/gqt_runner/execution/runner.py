@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from gqt import (
     Fixture,
@@ -18,7 +18,7 @@ from gqt import (
     StatementError,
     Workspace,
 )
-from gqt.case import MOST_TIMEOUT_MS, Case, StepRun, parse_case
+from gqt.case import MOST_TIMEOUT_MS, Case, DocumentRules, StepRun, parse_case
 from gqt.claims import Claim
 from gqt.engine import (
     Building,
@@ -39,9 +39,6 @@ from gqt_runner.execution.capabilities import CheckedCapabilities
 from gqt_runner.execution.deadline import Deadline, TimedOut, Watchdog
 from gqt_runner.execution.engines import Engines, LoadedEngine
 from gqt_runner.project import Fixtures, Project, check_engine, project_root
-
-if TYPE_CHECKING:
-    from gqt.corpus import AppliedRules
 
 T = TypeVar("T")
 Into = TypeVar("Into", Path, Workspace)
@@ -116,7 +113,7 @@ class OpenCase:
         return Result()
 
     @property
-    def rules(self) -> "AppliedRules":
+    def rules(self) -> DocumentRules:
         """For a plan that is a planner's own JSON. Outside a corpus, it has no rules."""
         from gqt.corpus import AppliedRules
 

@@ -73,7 +73,7 @@ class Toml:
         """The table as a dataclass, whose fields are its keys."""
         types = {key: _toml_type(hint) for key, hint in get_type_hints(shape).items()}
         self.check({key: dict if is_dataclass(kind) else kind for key, kind in types.items()})
-        nested = {
+        nested: dict[str, object] = {
             key: Toml(self._text, self._path, *self._table, key).read(types[key])
             for key in self.values
             if is_dataclass(types[key])

@@ -18,7 +18,7 @@ from gqt_runner.pytest_glue.state import State
 from gqt_runner.snapshots import Verdict, decide
 
 if TYPE_CHECKING:
-    from gqt.corpus import AppliedRules
+    from gqt.case import DocumentRules
 
 UNREADABLE = "unreadable"
 """Stands for the engine of a file that does not get as far as naming one."""
@@ -100,7 +100,7 @@ class CaseItem(VerdictItem):
         self.stem = stem
         """The name that the case's snapshots have."""
         self.state = state
-        self._rules: AppliedRules | None = None
+        self._rules: DocumentRules | None = None
 
     def load(self) -> Case:
         return self.state.cases_in(self.path).case(self.stem)

@@ -19,7 +19,7 @@ from gqt.text import read_text
 from gqt_runner.project import Project, write_atomically
 
 if TYPE_CHECKING:
-    from gqt.corpus import AppliedRules
+    from gqt.case import DocumentRules
 
 SOURCE_SUFFIX = ".source"
 
@@ -34,7 +34,7 @@ class Origin(Protocol):
     def files(self) -> Sequence[Path]: ...
 
     @property
-    def rules(self) -> "AppliedRules | None": ...
+    def rules(self) -> "DocumentRules | None": ...
 
 
 def pending_path(project: Project, snapshot: Path) -> Path | None:

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from gqt import Location, Source
-from gqt.changes import Trail, step_text
-from gqt.corpus import AppliedRules, Part, parse_strip
+from gqt.case import DocumentRules
+from gqt.changes import DocumentPlace, step_text
+from gqt.corpus import ManifestObject, parse_strip
 from gqt.text import JsonLocations, find
 from gqt_runner.verify.conditions import HASH_SEED, REVERSE
 from gqt_runner.verify.fields import Field
@@ -37,7 +38,7 @@ class Noise:
     """For one query's documents, as the corpus's present rules leave them."""
 
     def __init__(
-        self, documents: list[Any], rules: AppliedRules, causes: Callable[[Field], list[str]]
+        self, documents: list[Any], rules: DocumentRules, causes: Callable[[Field], list[str]]
     ) -> None:
         self._documents, self._rules, self._causes = documents, rules, causes
         paths = rules.sections.get("plan", ())
@@ -46,7 +47,9 @@ class Noise:
     def kept(self, rules: Sequence[Rule] = ()) -> list[Any]:
         """What the snapshots would hold if the corpus had these rules too."""
         strips = [
-            parse_strip(Part(rule, JsonLocations(Source(json.dumps(rule), Location(Path())))))
+            parse_strip(
+                ManifestObject(rule, JsonLocations(Source(json.dumps(rule), Location(Path()))))
+            )
             for rule in rules
         ]
         kept = []
@@ -92,7 +95,7 @@ class Noise:
 
     def _is_aside(self, field: Field) -> bool:
         """Whether the corpus's `sections` put it outside the plan."""
-        trail = Trail.start(self._rules.sections, self._documents[0])
+        trail = DocumentPlace.start(self._rules.sections, self._documents[0])
         for key in field.location:
             trail = trail.down(key)
         overlaps = any(

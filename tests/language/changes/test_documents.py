@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gqt.changes import Trail, deltas, members
+from gqt.changes import DocumentPlace, deltas, members
 from gqt.snapshot import same
 from gqt.text import find
 from gqt_runner.snapshots import Update
@@ -151,7 +151,7 @@ def test_no_change_is_missed_or_passed_off_as_a_cost(common, one, other):
 @given(VALUES, st.sampled_from(["$..cost", "$.a.*", "$..a..b", "$[*]['a','b']", "$..[1]", "$"]))
 def test_a_section_covers_what_the_jsonpath_library_selects(document, path):
     selected = [match.location for match in find(path, document)]
-    stack = [(document, Trail.start({"cost": [path]}, document))]
+    stack = [(document, DocumentPlace.start({"cost": [path]}, document))]
     while stack:
         value, trail = stack.pop()
         covered = any(trail.location()[: len(place)] == place for place in selected)
