@@ -4,12 +4,23 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gqt import Batches, Fixture, GqtError, Record, Result, Statement, StatementError, Workspace
-from gqt.engine import Catalog, check_settings
+from gqt.engine import (
+    Cancelling,
+    Capabilities,
+    Catalog,
+    Cataloging,
+    Indexing,
+    IndexSwitching,
+    Loading,
+    Restarting,
+    Stopping,
+    Versioning,
+    check_settings,
+)
 from gqt.errors import suggest
 from gqt_engines.adapter.program import Program
 from gqt_engines.adapter.replies import PROTOCOL, read_catalog, read_result
@@ -23,6 +34,12 @@ _SETTINGS = {
     "index_statement": str,
 }
 _LANGUAGES = ("sql", "gq")
+_OPTIONAL = {
+    "catalog": Cataloging,
+    "restart": Restarting,
+    "load": Loading,
+    "run_without_indexes": IndexSwitching,
+}
 
 
 class AdapterEngine:
@@ -37,8 +54,9 @@ class AdapterEngine:
         self._seconds: int = settings.get("reply_seconds", 120)
         if not 0 < self._seconds <= 86_400:
             raise GqtError("`reply_seconds` must be from 1 to 86400")
-        if "index_statement" in settings:
-            self.index_statement = partial(_index_statement, settings["index_statement"])
+        self._index_template: str = settings.get("index_statement", "")
+        indexing = [Indexing] if "index_statement" in settings else []
+        self.capabilities = Capabilities(Stopping, *indexing)
         self._launcher = Launcher()
         self._idle: list[Program] = []
 
@@ -64,6 +82,12 @@ class AdapterEngine:
                 raise GqtError(f"the adapter cannot load the fixture: {error.cause}") from None
             raise
         return AdapterSession(program, self._seconds, self._idle.append)
+
+    def index_statement(self, name: str, table: str, column: str) -> str:
+        template = self._index_template
+        return (
+            template.replace("{name}", name).replace("{table}", table).replace("{column}", column)
+        )
 
     def _program(self, folder: Path) -> Program:
         """One that an earlier case has finished with, or else a new one."""
@@ -92,15 +116,8 @@ class AdapterSession:
         self, program: Program, seconds: float, release: Callable[[Program], None]
     ) -> None:
         self._program, self._seconds, self._release = program, seconds, release
-        # A session has a capability by having its method.
-        optional: dict[str, Callable[..., Any]] = {
-            "catalog": self._catalog,
-            "restart": self._restart,
-            "load": self._load,
-            "run_without_indexes": partial(self._result, "run_without_indexes"),
-        }
-        for name in program.hello.get("capabilities", ()):
-            setattr(self, name, optional[name])
+        offered = (_OPTIONAL[name] for name in program.hello.get("capabilities", ()))
+        self.capabilities = Capabilities(Cancelling, Versioning, *offered)
 
     def engine_version(self) -> str:
         return str(self._program.hello["version"])
@@ -108,17 +125,20 @@ class AdapterSession:
     def run(self, statement: Statement) -> Result:
         return self._result("run", statement)
 
+    def run_without_indexes(self, statement: Statement) -> Result:
+        return self._result("run_without_indexes", statement)
+
     def _result(self, op: str, statement: Statement) -> Result:
         reply = self._program.ask(op, asdict(statement))
         return read_result(reply, statement, self._program.hello.get("shows"))
 
-    def _catalog(self) -> Catalog:
+    def catalog(self) -> Catalog:
         return read_catalog(self._program.ask("catalog", {}, self._seconds))
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         self._program.ask("restart", {}, self._seconds)
 
-    def _load(self, batches: Batches, mode: str) -> None:
+    def load(self, batches: Batches, mode: str) -> None:
         self._program.ask("load", {"batches": _batches(batches), "mode": mode})
 
     def cancel(self) -> None:
@@ -131,11 +151,7 @@ class AdapterSession:
         self._release(self._program)
 
 
-def _index_statement(template: str, name: str, table: str, column: str) -> str:
-    return template.replace("{name}", name).replace("{table}", table).replace("{column}", column)
-
-
-def _fixture(fixture: Fixture) -> dict[str, Any]:
+def _fixture(fixture: Fixture) -> dict[str, object]:
     return {
         "key": fixture.key,
         "schema": [source.text for source in fixture.schema],
@@ -146,13 +162,13 @@ def _fixture(fixture: Fixture) -> dict[str, Any]:
     }
 
 
-def _batches(batches: Batches) -> list[list[dict[str, Any]]]:
+def _batches(batches: Batches) -> list[list[dict[str, object]]]:
     return [[_record(record) for record in batch] for batch in batches]
 
 
-def _record(record: Record) -> dict[str, Any]:
+def _record(record: Record) -> dict[str, object]:
     """As a seed line spells it."""
-    line: dict[str, Any] = {"type": record.table}
+    line: dict[str, object] = {"type": record.table}
     if record.ends:
         line = {"edge": record.table, "from": record.ends[0], "to": record.ends[1]}
     return line | ({} if record.id is None else {"id": record.id}) | {"data": dict(record.data)}

@@ -46,7 +46,7 @@ class Program:
     def alive(self) -> bool:
         return not self._closed and self._process.returncode is None
 
-    def ask(self, op: str, fields: Mapping[str, Any], seconds: float | None = None) -> Any:
+    def ask(self, op: str, fields: Mapping[str, object], seconds: float | None = None) -> Any:
         """The reply. Without `seconds`, only `kill` stops the wait."""
         if self._closed:
             raise GqtError("the adapter ended earlier in this case")
@@ -81,7 +81,7 @@ class Program:
             raise StatementError(reply["error"], line=reply.get("line", 0))
         return reply
 
-    def _exchange(self, op: str, fields: Mapping[str, Any]) -> Any:
+    def _exchange(self, op: str, fields: Mapping[str, object]) -> Any:
         assert self._process.stdin
         assert self._process.stdout
         self._asked += 1

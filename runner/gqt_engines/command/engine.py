@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from gqt import Fixture, GqtError, Location, Plan, Result, Statement, Workspace
-from gqt.engine import check_settings
+from gqt.engine import Capabilities, Stopping, Timing, check_settings
 from gqt.errors import nearest, shorten, suggest
 from gqt.text import deep_nesting, parse_json
 from gqt_engines.common.processes import Launcher, Tree, command_words, ending, stderr_tail
@@ -26,6 +26,8 @@ _POLL = 0.05
 
 
 class CommandEngine:
+    capabilities = Capabilities(Stopping)
+
     language = "text"
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -63,6 +65,7 @@ class CommandSession:
     seconds: float
     memory_mb: float
     limits_time: bool = True
+    capabilities = Capabilities(Timing)
 
     def run(self, statement: Statement) -> Result:
         if statement.writes or statement.params:

@@ -1,1 +1,27 @@
-"""What engines of any kind share: the rows of a fixture, and processes."""
+"""A fixture's rows, for every engine. `arrow` and `processes` have slow imports, and own doors."""
+
+from gqt_engines.common.rows import (
+    Locator,
+    TableRows,
+    data_files,
+    file_rows,
+    fixture_rows,
+    jsonl_records,
+    record_rows,
+)
+from gqt_engines.common.values import Field, Values, checked_times, decoded_bytes, whole_number
+
+__all__ = [
+    "Field",
+    "Locator",
+    "TableRows",
+    "Values",
+    "checked_times",
+    "data_files",
+    "decoded_bytes",
+    "file_rows",
+    "fixture_rows",
+    "jsonl_records",
+    "record_rows",
+    "whole_number",
+]

@@ -5,23 +5,27 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
-from datafusion import SessionContext, SQLOptions
+from datafusion import DataFrame, ExecutionPlan, SessionContext, SQLOptions
 from datafusion.object_store import LocalFileSystem
 
 from gqt import Column, GqtError, Plan, Result, Statement, StatementError
 from gqt.errors import suggest
-from gqt_engines.common.rows import shape_of
+from gqt_engines.common.arrow import shape_of
 from gqt_engines.datafusion.bindings import bind_scans
 from gqt_engines.datafusion.nodes import to_node
 from gqt_engines.datafusion.text import Reader
-from gqt_engines.sql.parquet.driver import Database, only_reads, rows_of
-from gqt_engines.sql.parquet.files import folder_name, stored_schema
-from gqt_engines.sql.parquet.layout import Role, role_of
-from gqt_engines.sql.parquet.plans import SHOWS
-from gqt_engines.sql.script import bind, tokens
+from gqt_engines.sql import bind, only_reads, quote_name, quote_text, tokens
+from gqt_engines.sql.parquet import (
+    SHOWS,
+    Database,
+    Role,
+    folder_name,
+    role_of,
+    rows_of,
+    stored_schema,
+)
 
 _PARAMETER_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "TEXT"}
 
@@ -41,7 +45,7 @@ class DataFusionConnection:
         self._context.register_object_store("fixture://", store, "tables")
         for table in database.layout.tables:
             self._context.register_listing_table(
-                '"' + table.name.replace('"', '""') + '"',
+                quote_name(table.name),
                 f"fixture://tables/{folder_name(table.name)}/",
                 schema=stored_schema(table),
                 table_partition_cols=[
@@ -80,7 +84,9 @@ class DataFusionConnection:
     def close(self) -> None:
         """A context holds nothing but memory."""
 
-    def _plan(self, frame: Any, physical: Any, text: str, values: dict[str, Any]) -> Plan:
+    def _plan(
+        self, frame: DataFrame, physical: ExecutionPlan, text: str, values: dict[str, object]
+    ) -> Plan:
         # This is the one form of the logical plan that has the subqueries within expressions.
         with _refusals():
             explained = self._context.sql(f"EXPLAIN FORMAT pgjson {text}", param_values=values)
@@ -94,9 +100,8 @@ class DataFusionConnection:
         return Plan({"physical_plan": to_node(root)}, SHOWS, native)
 
     def _set(self, key: str, value: str) -> None:
-        quoted = value.replace("'", "''")
         try:
-            self._context.sql(f"SET {key} = '{quoted}'")
+            self._context.sql(f"SET {key} = {quote_text(value)}")
         except Exception as error:
             known = _setting_names()
             if key not in known:
@@ -104,7 +109,7 @@ class DataFusionConnection:
             raise GqtError(f"the setting `{key}` cannot be {value}", hint=str(error)) from None
 
 
-def _bound(statement: Statement) -> tuple[str, dict[str, Any]]:
+def _bound(statement: Statement) -> tuple[str, dict[str, object]]:
     """INSERT takes only numbered parameters, and converts one only if it is told its type."""
     numbers = {name: str(number) for number, name in enumerate(statement.params, 1)}
 
@@ -125,7 +130,7 @@ def _setting_names() -> list[str]:
     return [row["name"] for row in context.sql("SHOW ALL").to_pylist()]
 
 
-def _counters(physical: Any) -> dict[str, int]:
+def _counters(physical: ExecutionPlan) -> dict[str, int]:
     reads = [m for name, m in physical.collect_metrics() if name.startswith("DataSourceExec: file")]
     return {
         "io bytes": sum(metrics.sum_by_name("bytes_scanned") or 0 for metrics in reads),

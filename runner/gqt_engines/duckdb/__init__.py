@@ -4,22 +4,28 @@ import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from gqt import EngineUnavailable, Fixture, Plan, Session, Workspace
-from gqt.engine import Catalog, Outline
+from gqt.engine import Borrowing, Building, Capabilities, Catalog, Indexing
 from gqt_engines.duckdb.settings import read_settings
+from gqt_engines.sql import SqlEngine, SqlSession
+
+if TYPE_CHECKING:
+    from gqt_engines.duckdb.catalog import Schema
+    from gqt_engines.duckdb.driver import Connection
 
 # DuckDB names a database after its file, and plans and errors show that name.
 _FILE = "fixture.duckdb"
 
 
-class DuckDBEngine:
-    language = "sql"
+class DuckDBEngine(SqlEngine):
+    placeholder = re.compile(r"\?\d*|\$\w+")
+    capabilities = Capabilities(Borrowing, Building, Indexing)
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Mapping[str, object]) -> None:
         self._settings = read_settings(settings)
-        self._schemas: dict[Path, Any] = {}
+        self._schemas: dict[Path, Schema] = {}
 
     def version(self) -> str:
         try:
@@ -31,29 +37,26 @@ class DuckDBEngine:
 
     def build(self, fixture: Fixture, folder: Path) -> None:
         self.version()
-        from gqt_engines.duckdb import loading
+        from gqt_engines.duckdb.dialect import build
 
-        loading.build(folder.absolute() / _FILE, fixture, self._settings)
+        build(folder.absolute() / _FILE, fixture, self._settings)
 
     def open(self, fixture: Fixture, workspace: Workspace) -> Session:
         self.version()
-        from gqt_engines.duckdb.session import DuckDBSession
+        from gqt_engines.duckdb.dialect import DuckDBDialect
 
         assert workspace.built is not None
         path = workspace.built / _FILE
         if not workspace.scratch:
-            return DuckDBSession(path, self._settings, self._schemas, private=False)
+            return SqlSession(DuckDBDialect(path, self._settings, self._schemas, private=False))
         copy = shutil.copyfile(path, workspace.scratch / _FILE)
-        return DuckDBSession(copy, self._settings, {}, private=True)
-
-    def index_statement(self, name: str, table: str, column: str) -> str:
-        return f"CREATE INDEX {name} ON {table} ({column})"
+        return SqlSession(DuckDBDialect(copy, self._settings, {}, private=True))
 
     def explain_on(
         self,
-        connection: Any,
+        connection: "Connection",
         text: str,
-        params: Any,
+        params: object,
         *,
         prefer_indexes: bool = False,
         known: Catalog | None = None,
@@ -63,15 +66,10 @@ class DuckDBEngine:
 
         return borrowed.explain(connection, text, params)
 
-    def catalog_on(self, connection: Any) -> Catalog:
+    def catalog_on(self, connection: "Connection") -> Catalog:
         from gqt_engines.duckdb import borrowed
 
         return borrowed.catalog(connection)
 
-    def version_on(self, connection: Any) -> str:
+    def version_on(self, connection: "Connection") -> str:
         return self.version()
-
-    def outline(self, text: str) -> Outline:
-        from gqt_engines.sql.outline import outline
-
-        return outline(text, re.compile(r"\?\d*|\$\w+"))

@@ -3,22 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 from gqt import Plan, StatementError
 from gqt.engine import Catalog
 from gqt.plan import scans, walk
 from gqt_engines.duckdb.catalog import read_schema
-from gqt_engines.duckdb.driver import Connection, literal, refusals
+from gqt_engines.duckdb.driver import Connection, refusals
 from gqt_engines.duckdb.explain import has_plan, read_plan
 from gqt_engines.duckdb.settings import DATA_DEPENDENT
-from gqt_engines.sql.outline import refuse_several
-from gqt_engines.sql.script import tokens
+from gqt_engines.sql import quote_text, refuse_several, tokens
 
 _WRITES = ("Insert", "BatchInsert", "Update", "Delete", "MergeInto")
 
 
-def explain(connection: Connection, text: str, params: Any) -> Plan:
+def explain(connection: Connection, text: str, params: object) -> Plan:
     refuse_several(text)
     if not has_plan(text):
         raise StatementError("this statement has no plan", hint="give a query or a write of rows")
@@ -54,8 +52,8 @@ def _keeping_scans(connection: Connection) -> Iterator[None]:
             yield
             return
         disabled = ",".join(filter(None, [before, DATA_DEPENDENT]))
-        other.execute(f"SET disabled_optimizers = {literal(disabled)}")
+        other.execute(f"SET disabled_optimizers = {quote_text(disabled)}")
         try:
             yield
         finally:
-            other.execute(f"SET disabled_optimizers = {literal(before)}")
+            other.execute(f"SET disabled_optimizers = {quote_text(before)}")

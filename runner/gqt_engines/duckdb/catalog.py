@@ -8,9 +8,9 @@ import sqlglot
 from sqlglot import exp
 
 from gqt.engine import Catalog, Index, Table
-from gqt_engines.duckdb.driver import Connection, identifier
+from gqt_engines.duckdb.driver import Connection
+from gqt_engines.sql import quote_name, tokens
 from gqt_engines.sql.expressions import spell
-from gqt_engines.sql.script import tokens
 
 _ADVICE = "DuckDB uses a one-column index only as a scan's only filter, and if few rows match"
 _TABLES = """
@@ -50,7 +50,7 @@ class Relation:
 
     @property
     def sql(self) -> str:
-        return ".".join(map(identifier, self.path))
+        return ".".join(map(quote_name, self.path))
 
 
 @dataclass(frozen=True, slots=True)

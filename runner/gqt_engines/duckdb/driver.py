@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 
 from gqt import GqtError, StatementError
+from gqt_engines.sql import MUTATE_HINT, quote_text
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -31,7 +32,7 @@ def connect(path: Path, settings: Mapping[str, str], *, read_only: bool = False)
         with refusals():
             # Large results would otherwise spill beside the file, into the shared fixture.
             for name, value in {"temp_directory": "", **settings}.items():
-                connection.execute(f"SET {name} = {literal(value)}")
+                connection.execute(f"SET {name} = {quote_text(value)}")
             connection.execute("SET enable_progress_bar = false")
             connection.execute("SET enable_profiling = 'no_output'")
     except StatementError as error:
@@ -50,13 +51,5 @@ def refusals() -> Iterator[None]:
         excerpt = _EXCERPT.search(str(error))
         cause, _, hint = _EXCERPT.sub("", str(error)).partition("\n")
         if "read-only mode" in cause:
-            hint = "a statement that writes belongs under `--- mutate`"
+            hint = MUTATE_HINT
         raise StatementError(cause, line=int(excerpt[1]) if excerpt else 0, hint=hint) from None
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

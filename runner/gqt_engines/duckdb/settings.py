@@ -1,7 +1,6 @@
 """The settings that a case may give, and the values that they replace."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from gqt.engine import check_settings
 
@@ -29,6 +28,6 @@ _KNOWN = {
 }
 
 
-def read_settings(given: Mapping[str, Any]) -> dict[str, str]:
+def read_settings(given: Mapping[str, object]) -> dict[str, str]:
     check_settings(given, _KNOWN)
     return {name: str(value) for name, value in {**_PINNED, **given}.items()}

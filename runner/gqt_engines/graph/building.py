@@ -10,7 +10,7 @@ from gqt_engines.graph.statements import split_statements
 from gqt_engines.graph.storage.indexes import build_indexes
 from gqt_engines.graph.storage.loading import load_batches, load_files
 from gqt_engines.graph.storage.store import Store
-from gqt_engines.lance.tables import private_copy
+from gqt_engines.lance import private_copy
 
 
 def build(fixture: Fixture, folder: Path, *, legacy: bool) -> None:

@@ -37,9 +37,7 @@ from gqt_engines.graph.storage.loading import load_batches
 from gqt_engines.graph.storage.mutations import mutate
 from gqt_engines.graph.storage.store import Store
 from gqt_engines.graph.storage.view import View
-from gqt_engines.lance.facts import catalog_indexes
-from gqt_engines.lance.index_sql import IndexStatement
-from gqt_engines.lance.tables import Meter
+from gqt_engines.lance import IndexStatement, Meter, catalog_indexes
 
 _NOT_INDEXED = (
     "this case builds no indexes: it has `indexes: false`, or lists `environments`"

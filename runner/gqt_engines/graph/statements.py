@@ -7,7 +7,7 @@ from gqt import Source, StatementError
 from gqt_engines.graph.language import syntax
 from gqt_engines.graph.language.errors import parse_error
 from gqt_engines.graph.language.query_parser import parse_script
-from gqt_engines.lance.index_sql import IndexStatement, parse_index_statement
+from gqt_engines.lance import IndexStatement, parse_index_statement
 
 _COMMENT = r"//[^\n]*|--[^\n]*|/\*.*?\*/"
 _INDEX_STATEMENT = re.compile(

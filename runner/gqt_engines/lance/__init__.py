@@ -1,5 +1,43 @@
 """Lance tables, their indexes and scans, which `graph` shares; and the `lance` engine."""
 
+from gqt_engines.lance.access import Quote, decide_access
 from gqt_engines.lance.engine import LanceEngine
+from gqt_engines.lance.facts import IndexFact, catalog_indexes, index_facts, is_full, statistics_row
+from gqt_engines.lance.index_sql import IndexStatement, parse_index_statement
+from gqt_engines.lance.maintenance import apply_index_statement
+from gqt_engines.lance.names import find
+from gqt_engines.lance.tables import (
+    Dataset,
+    Meter,
+    failing_as,
+    library,
+    open_table,
+    private_copy,
+    quote_column,
+    quote_string,
+    scanner,
+)
 
-__all__ = ["LanceEngine"]
+__all__ = [
+    "Dataset",
+    "IndexFact",
+    "IndexStatement",
+    "LanceEngine",
+    "Meter",
+    "Quote",
+    "apply_index_statement",
+    "catalog_indexes",
+    "decide_access",
+    "failing_as",
+    "find",
+    "index_facts",
+    "is_full",
+    "library",
+    "open_table",
+    "parse_index_statement",
+    "private_copy",
+    "quote_column",
+    "quote_string",
+    "scanner",
+    "statistics_row",
+]

@@ -6,12 +6,12 @@
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from gqt import EngineUnavailable, Fixture, GqtError, Location, Source, StatementError, Workspace
-from gqt.engine import check_settings
+from gqt.engine import Building, Capabilities, Indexing, Linting, check_settings
 from gqt_engines.lance.tables import private_copy
-from gqt_engines.sql.script import statements
+from gqt_engines.sql import statements
 
 if TYPE_CHECKING:
     from gqt_engines.lance.session import LanceSession
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 class LanceEngine:
     language = "sql"
+    capabilities = Capabilities(Building, Indexing, Linting)
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Mapping[str, object]) -> None:
         check_settings(settings, {})
 
     def version(self) -> str:

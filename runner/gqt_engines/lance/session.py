@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+import pyarrow as pa
 from sqlglot import exp
 
 from gqt import (
@@ -15,13 +16,12 @@ from gqt import (
     Location,
     PlanningError,
     Result,
-    Source,
     Statement,
     StatementError,
 )
-from gqt.engine import Catalog, Table
-from gqt_engines.common.refused import at_its_row
-from gqt_engines.common.rows import Rows, fixture_rows, record_rows
+from gqt.engine import Capabilities, Catalog, Cataloging, IndexSwitching, Loading, Restarting, Table
+from gqt_engines.common import TableRows
+from gqt_engines.common.arrow import fixture_tables, record_tables
 from gqt_engines.lance import writes
 from gqt_engines.lance.facts import catalog_indexes, index_facts
 from gqt_engines.lance.maintenance import IndexStatement, apply_index_statement, refuse_write
@@ -30,11 +30,13 @@ from gqt_engines.lance.schema import check_lengths, create_table
 from gqt_engines.lance.select import select
 from gqt_engines.lance.syntax import parse
 from gqt_engines.lance.tables import failing_as, open_table, private_copy
-from gqt_engines.sql.script import bind, statements
+from gqt_engines.sql import at_its_row, bind, run_scripts
 
 
 class LanceSession:
     """Every statement opens its table anew, so each run is cold and sees the latest version."""
+
+    capabilities = Capabilities(Cataloging, IndexSwitching, Loading, Restarting)
 
     def __init__(self, folder: Path, *, private: bool) -> None:
         self._folder = folder
@@ -59,16 +61,16 @@ class LanceSession:
                 hint = "give the whole dataset, with its _versions and data folders"
                 raise GqtError(error.cause, Location(path), hint) from None
             private_copy(path, self._folder / f"{name}.lance")
-        self._run_scripts(fixture.schema)
+        run_scripts(fixture.schema, self._execute)
         files = {name: path for name, path in fixture.files.items() if name not in ready}
-        self._append(fixture_rows(replace(fixture, files=files), self._schemas(), fill=True))
-        self._run_scripts(fixture.setup)
+        self._append(fixture_tables(replace(fixture, files=files), self._schemas()))
+        run_scripts(fixture.setup, self._execute)
 
     def load(self, batches: Batches, mode: Literal["insert", "upsert", "replace"]) -> None:
         self._check_private()
         if mode == "upsert":
             raise StatementError("a Lance table has no key to upsert by", hint="insert the rows")
-        self._append(record_rows(batches, self._schemas(), fill=True), replacing=mode == "replace")
+        self._append(record_tables(batches, self._schemas()), replacing=mode == "replace")
 
     def restart(self) -> None:
         """Nothing outlives a statement but the files, so it is enough that they still open."""
@@ -95,38 +97,38 @@ class LanceSession:
         run = {"select": select, "insert": writes.insert, "update": writes.update}
         return run.get(tree.key, writes.delete)(tree, scan)
 
-    def _run_scripts(self, scripts: Iterable[Source]) -> None:
-        for statement in statements(scripts):
-            try:
-                self.run(Statement(statement.text, writes=True, explain=False))
-            except StatementError as error:
-                raise error.placed(statement.at) from None
+    def _execute(self, text: str) -> None:
+        self.run(Statement(text, writes=True, explain=False))
 
-    def _append(self, loads: Iterable[Rows], *, replacing: bool = False) -> None:
+    def _append(self, loads: Iterable[TableRows], *, replacing: bool = False) -> None:
         tables, loaded = self._tables(), set()
-        for table, rows, place in loads:
-            dataset = open_table(tables[table])
-            check = partial(check_lengths, schema=dataset.schema)
+        for rows in loads:
+            table, dataset = rows.table, open_table(tables[rows.table])
+            check = partial(_check_lengths, dataset.schema)
             try:
                 check(rows)
                 with failing_as(StatementError, f"cannot load `{table}`"):
                     if replacing and table not in loaded:
                         # Overwriting would drop the table's indexes with its rows.
                         dataset.delete("true")
-                    dataset.insert(rows)
+                    dataset.insert(pa.table(rows.columns, dataset.schema))
             except StatementError as error:
-                raise at_its_row(error, rows, place, check) from None
+                raise at_its_row(error, rows, check) from None
             loaded.add(table)
 
     def _tables(self) -> dict[str, Path]:
         return {path.stem: path for path in sorted(self._folder.glob("*.lance"))}
 
-    def _schemas(self) -> dict[str, Any]:
+    def _schemas(self) -> dict[str, pa.Schema]:
         return {name: open_table(path).schema for name, path in self._tables().items()}
 
     def _check_private(self) -> None:
         if not self._private:
             raise GqtError("this session shares its fixture, so it cannot write")
+
+
+def _check_lengths(schema: pa.Schema, rows: TableRows) -> None:
+    check_lengths(pa.table(rows.columns, schema), schema)
 
 
 def _catalog_entry(path: Path) -> Table:

@@ -1,21 +1,25 @@
 """The `postgres` engine. psycopg is imported only once a server or a connection is needed."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gqt import EngineUnavailable, Fixture, Plan, Session, Workspace
-from gqt.engine import Catalog, Outline
+from gqt.engine import Borrowing, Capabilities, Catalog, Indexing, Intercepting, Stopping
 from gqt_engines.postgres.settings import Settings
+from gqt_engines.sql import SqlEngine, SqlSession
 
 if TYPE_CHECKING:
+    from gqt_engines.postgres.driver import Connection
     from gqt_engines.postgres.server import Server
 
 
-class PostgresEngine:
-    language = "sql"
+class PostgresEngine(SqlEngine):
+    placeholder = re.compile(r"(?<!%)%(?:\([^)]+\))?[sbt]|\$\d+")
+    capabilities = Capabilities(Borrowing, Indexing, Intercepting, Stopping)
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Mapping[str, object]) -> None:
         self._settings = Settings.read(settings)
 
     @cached_property
@@ -33,23 +37,17 @@ class PostgresEngine:
         return self._server.version
 
     def open(self, fixture: Fixture, workspace: Workspace) -> Session:
-        server = self._server
-        from gqt_engines.postgres.session import PostgresSession
-
-        return PostgresSession(server, fixture, private=workspace.scratch is not None)
+        return SqlSession(self._server.dialect(fixture, private=workspace.scratch is not None))
 
     def stop(self) -> None:
         if server := vars(self).pop("_server", None):
             server.stop()
 
-    def index_statement(self, name: str, table: str, column: str) -> str:
-        return f"CREATE INDEX {name} ON {table} ({column})"
-
     def explain_on(
         self,
-        connection: Any,
+        connection: "Connection",
         text: str,
-        params: Any,
+        params: object,
         *,
         prefer_indexes: bool = False,
         known: Catalog | None = None,
@@ -60,19 +58,13 @@ class PostgresEngine:
             connection, text, params, prefer_indexes=prefer_indexes, known=known
         )
 
-    def catalog_on(self, connection: Any) -> Catalog:
+    def catalog_on(self, connection: "Connection") -> Catalog:
         from gqt_engines.postgres import borrowed
 
         return borrowed.catalog(connection)
 
-    def version_on(self, connection: Any) -> str:
+    def version_on(self, connection: "Connection") -> str:
         return "{}.{}".format(*divmod(connection.info.server_version, 10_000))
-
-    def outline(self, text: str) -> Outline:
-        from gqt_engines.postgres.borrowed import PLACEHOLDER
-        from gqt_engines.sql.outline import outline
-
-        return outline(text, PLACEHOLDER)
 
     def sending_methods(self) -> Sequence[tuple[type, str]]:
         from gqt_engines.postgres import borrowed

@@ -1,6 +1,5 @@
 """Explaining on a user's own psycopg connection. Nothing is run, and nothing stays changed."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,12 +12,10 @@ from gqt import GqtError, Plan, StatementError
 from gqt.engine import Catalog, Table
 from gqt.plan import WHOLE_READS, scans
 from gqt_engines.postgres import explain as plans
-from gqt_engines.postgres.catalog import Relation, as_catalog, read_relations
-from gqt_engines.postgres.driver import refusals, undone
-from gqt_engines.sql.outline import refuse_several
-from gqt_engines.sql.script import first_word
-
-PLACEHOLDER = re.compile(r"(?<!%)%(?:\([^)]+\))?[sbt]|\$\d+")
+from gqt_engines.postgres.catalog import Relation, read_relations
+from gqt_engines.postgres.driver import Connection, Cursor, refusals, undone
+from gqt_engines.postgres.tables import as_catalog
+from gqt_engines.sql import first_word, refuse_several
 
 SENDING_METHODS = (
     (psycopg.Cursor, "execute"),
@@ -53,7 +50,7 @@ class _Bound:
 
 
 def explain(
-    connection: Any, text: str, params: Any, *, prefer_indexes: bool, known: Catalog | None
+    connection: Connection, text: str, params: Any, *, prefer_indexes: bool, known: Catalog | None
 ) -> Plan:
     refuse_several(text)
     # Explaining it would leave the plan, made under our settings, cached for the application.
@@ -82,7 +79,7 @@ def explain(
     return min(found, key=_whole_reads)
 
 
-def _relations(cursor: Any, known: Catalog | None, names: Collection[str]) -> list[Relation]:
+def _relations(cursor: Cursor, known: Catalog | None, names: Collection[str]) -> list[Relation]:
     """Looking them up takes longer than the EXPLAIN does."""
     kept = known.relations if isinstance(known, _Tables) else ()
     found = [relation for relation in kept if relation.relname in names]
@@ -90,7 +87,7 @@ def _relations(cursor: Any, known: Catalog | None, names: Collection[str]) -> li
     return found if complete else read_relations(cursor, names)
 
 
-def catalog(connection: Any) -> Catalog:
+def catalog(connection: Connection) -> Catalog:
     with refusals(), undone(connection) as cursor:
         relations = read_relations(cursor)
     tables = _Tables(as_catalog(relations, _REMEDY))

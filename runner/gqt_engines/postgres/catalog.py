@@ -1,15 +1,9 @@
 """What the system catalogs say about tables and their indexes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from gqt.engine import Catalog, Index, Table
-from gqt_engines.postgres.driver import json_answer, literal
-from gqt_engines.postgres.wording import Wording
-
-# Up to about this size, reading a table whole costs no more than one probe that finds a few rows.
-_TINY_PAGES = 10
+from gqt_engines.postgres.driver import Cursor, json_answer, literal
 
 _NAME = """(
     SELECT CASE WHEN pg_table_is_visible(r.oid) THEN r.relname::text
@@ -105,7 +99,7 @@ class Relation:
         return next((index.keys for index in self.indexes if index.primary), ())
 
 
-def read_relations(cursor: Any, named: Collection[str] | None = None) -> list[Relation]:
+def read_relations(cursor: Cursor, named: Collection[str] | None = None) -> list[Relation]:
     """The tables with these bare names, or else all but the system's."""
     if named is None:
         which = "n.nspname NOT IN ('pg_catalog', 'information_schema')"
@@ -117,35 +111,3 @@ def read_relations(cursor: Any, named: Collection[str] | None = None) -> list[Re
         Relation(**found | {"indexes": [IndexDefinition(**index) for index in found["indexes"]]})
         for found in json_answer(cursor, _RELATIONS + which)
     ]
-
-
-def as_catalog(relations: Iterable[Relation], remedy: str) -> Catalog:
-    """`remedy` says what to do about a table that is too small to be probed."""
-    families: dict[str, list[Relation]] = {}
-    for relation in relations:
-        families.setdefault(relation.root, []).append(relation)
-    return {name: _table(name, family, remedy) for name, family in families.items()}
-
-
-def _table(name: str, family: Sequence[Relation], remedy: str) -> Table:
-    parent = next(relation for relation in family if relation.name == name)
-    wording = Wording("", family)
-    indexes = {
-        index.name: Index(
-            index.name,
-            [key if key in parent.columns else wording.spell(key) for key in index.keys],
-            index.implied,
-        )
-        for relation in family
-        for index in relation.indexes
-    }
-    stored = [relation for relation in family if relation.stored]
-    advice = ""
-    # A table that was never analysed has -1 rows, and the planner takes it for a larger one.
-    if indexes and stored and all(r.rows >= 0 and r.pages <= _TINY_PAGES for r in stored):
-        rows = sum(relation.rows for relation in stored)
-        advice = (
-            f"{name} has only {rows} row{'s' * (rows != 1)}, and PostgreSQL reads so small a table "
-            f"whole even where an index fits: {remedy}"
-        )
-    return Table(list(parent.columns), list(indexes.values()), advice)

@@ -11,8 +11,10 @@ from psycopg.rows import tuple_row
 from psycopg.sql import Literal
 
 from gqt import GqtError, StatementError
+from gqt_engines.sql import MUTATE_HINT
 
 Connection = psycopg.Connection[tuple[Any, ...]]
+Cursor = psycopg.Cursor[tuple[Any, ...]]
 
 # Classes of SQLSTATE that say nothing about the statement: the connection, resources, a
 # cancellation or shutdown, the system, a bug. None of them may satisfy `expect error:`.
@@ -31,7 +33,7 @@ def refusals(sent: str = "") -> Iterator[None]:
         position = int(said.statement_position or 0)
         hint = "\n".join(filter(None, [said.message_detail, said.message_hint]))
         if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
-            hint = "a statement that writes belongs under `--- mutate`"
+            hint = MUTATE_HINT
         raise StatementError(
             said.message_primary or str(error),
             line=sent.count("\n", 0, position - 1) + 1 if position and sent else 0,
@@ -40,7 +42,7 @@ def refusals(sent: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def undone(connection: Any, settings: Mapping[str, str] | None = None) -> Iterator[Any]:
+def undone(connection: Any, settings: Mapping[str, str] | None = None) -> Iterator[Cursor]:
     """A cursor in a read-only transaction, or savepoint, that is then rolled back."""
     inside = connection.info.transaction_status != TransactionStatus.IDLE
     # SQLAlchemy's wrapper of an asyncio connection takes no row factory, and needs none.
@@ -63,18 +65,20 @@ def undone(connection: Any, settings: Mapping[str, str] | None = None) -> Iterat
         cursor.close()
 
 
-def configure(cursor: Any, settings: Mapping[str, str], *, local: bool = False) -> None:
+def configure(
+    cursor: Cursor | Connection, settings: Mapping[str, str], *, local: bool = False
+) -> None:
     calls = (f"set_config({literal(k)}, {literal(v)}, {local})" for k, v in settings.items())
     cursor.execute(f"SELECT {', '.join(calls)}")
 
 
-def literal(value: Any) -> str:
+def literal(value: object) -> str:
     """A value as SQL, for our own statements: a borrowed cursor has placeholders of its own."""
     return Literal(value).as_string()
 
 
-def json_answer(cursor: Any, sql: str, params: Any = None) -> Any:
+def json_answer(cursor: Cursor, sql: str, params: Any = None) -> Any:
     """The one JSON value that a statement gives, whether or not the connection parses JSON."""
     cursor.execute(sql, params)
-    value = cursor.fetchone()[0]
+    [(value,)] = cursor.fetchall()
     return json.loads(value) if isinstance(value, str | bytes) else value

@@ -10,14 +10,15 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import psycopg
 from psycopg.sql import SQL, Literal
 
 from gqt import EngineUnavailable, Fixture, GqtError, StatementError
-from gqt_engines.postgres import loading
 from gqt_engines.postgres.address import Address
 from gqt_engines.postgres.cluster import throwaway
+from gqt_engines.postgres.dialect import PostgresDialect, build
 from gqt_engines.postgres.driver import Connection, configure, refusals
 from gqt_engines.postgres.settings import PINNED, Settings
 
@@ -87,6 +88,12 @@ class Server:
             hint = error.hint or "mend it under `settings:`"
             raise GqtError(f"PostgreSQL refuses a setting: {error.cause}", hint=hint) from None
         return connection
+
+    def dialect(self, fixture: Fixture, *, private: bool) -> PostgresDialect:
+        """A case that writes is `private`: even a write that is rolled back moves later plans."""
+        database = self.clone(fixture) if private else self.reader(fixture)
+        drop = partial(self.drop, database) if private else None
+        return PostgresDialect(partial(self.connect, database), self.settings, drop)
 
     def reader(self, fixture: Fixture) -> str:
         """A database that cases which only read may share.
@@ -167,7 +174,7 @@ class Server:
             raise GqtError(cause, hint=hint) from None
         try:
             self._migrate(fixture, name)
-            loading.build(lambda: self.connect(name), fixture, self.settings)
+            build(lambda: self.connect(name), fixture, self.settings)
         except BaseException:
             self.drop(name)
             raise

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from gqt import GqtError
 from gqt.engine import check_settings
@@ -52,7 +51,7 @@ class Settings:
     """The server's own parameters. It checks their values when a connection is made."""
 
     @classmethod
-    def read(cls, given: Mapping[str, Any]) -> "Settings":
+    def read(cls, given: Mapping[str, object]) -> "Settings":
         # A name with a dot belongs to an extension.
         names = [*_PARAMETERS, *(name for name in given if "." in name)]
         check_settings(given, {"locale": str} | dict.fromkeys(names, object))

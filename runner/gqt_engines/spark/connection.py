@@ -7,27 +7,24 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
-from py4j.java_gateway import is_instance_of
+from py4j.java_gateway import JavaObject, is_instance_of
 from py4j.protocol import Py4JJavaError
 from pyarrow import parquet
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import ArrayType, DataType
 
 from gqt import Column, EngineUnavailable, GqtError, Plan, Result, Statement, StatementError
 from gqt.errors import suggest
-from gqt_engines.spark import GET_JAVA
+from gqt_engines.spark.engine import GET_JAVA
 from gqt_engines.spark.expressions import kind_of, members, quoted
 from gqt_engines.spark.nodes import Converter
+from gqt_engines.sql import bind, only_reads
 from gqt_engines.sql.ddl import TableDefinition
-from gqt_engines.sql.parquet.driver import Database, only_reads, rows_of
-from gqt_engines.sql.parquet.files import folder_name
-from gqt_engines.sql.parquet.plans import SHOWS
-from gqt_engines.sql.parquet.process import log_tail
-from gqt_engines.sql.script import bind
+from gqt_engines.sql.parquet import SHOWS, Database, folder_name, log_tail, rows_of
 
 _LOGICAL = "org.apache.spark.sql.catalyst.plans.logical"
 _SCRIPTS = ("CompoundBody", "InsertIntoDir", "UnresolvedExecuteImmediate", "ExecuteImmediateQuery")
@@ -75,14 +72,14 @@ def start(options: Mapping[str, str]) -> Callable[[Database], "SparkConnection"]
     return partial(SparkConnection, spark)
 
 
-def _warm_up(spark: Any) -> None:
+def _warm_up(spark: SparkSession) -> None:
     """The first query takes seconds to load classes, which no case's deadline should pay for."""
     parquet.write_table(pa.table({"a": [1]}), "warm.parquet")
     spark.sql("SELECT a, count(*) FROM parquet.`warm.parquet` GROUP BY a LIMIT 1").toArrow()
 
 
 class SparkConnection:
-    def __init__(self, root: Any, database: Database) -> None:
+    def __init__(self, root: SparkSession, database: Database) -> None:
         self._spark = root.newSession()
         self._tables = {table.name.lower(): table.name for table in database.layout.tables}
         for key, value in database.settings.items():
@@ -160,10 +157,10 @@ class SparkConnection:
             cause = f"the setting `{key}` cannot be {value}"
             raise GqtError(cause, hint=_message(error)) from None
 
-    def _parsed(self, text: str) -> Any:
+    def _parsed(self, text: str) -> JavaObject:
         return self._spark._jsparkSession.sessionState().sqlParser().parsePlan(text)
 
-    def _writes(self, parsed: Any) -> bool:
+    def _writes(self, parsed: JavaObject) -> bool:
         kind, gateway = kind_of(parsed), self._spark.sparkContext._gateway
         if kind in ("UnresolvedWith", "Union"):
             return any(map(self._writes, members(parsed.children())))
@@ -184,14 +181,14 @@ class SparkConnection:
             raise StatementError(message, line=int(line[1]) if line else 0) from None
 
 
-def _shape(kind: Any) -> str | None:
-    if kind.typeName() == "array":
+def _shape(kind: DataType) -> str | None:
+    if isinstance(kind, ArrayType):
         element = _shape(kind.elementType)
         return element and f"[{element}]"
     return _SHAPES.get(kind.simpleString())
 
 
-def _message(error: Any) -> str:
+def _message(error: Exception) -> str:
     """What went wrong, without the plan or the Java stack that follow it."""
     if isinstance(error, Py4JJavaError):
         cause = error.java_exception

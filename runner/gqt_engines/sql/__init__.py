@@ -1,1 +1,42 @@
-"""What the engines that speak SQL have in common."""
+"""What SQL engines share. `ddl`, `expressions` and `parquet` have slow imports, and own doors."""
+
+from gqt_engines.sql.clock import without_clock
+from gqt_engines.sql.dialect import Dialect, TargetTable
+from gqt_engines.sql.engine import SqlEngine
+from gqt_engines.sql.loader import at_its_row, load_fixture, no_key, run_scripts
+from gqt_engines.sql.outline import placeholders, refuse_several
+from gqt_engines.sql.script import (
+    bind,
+    first_word,
+    quote_name,
+    quote_text,
+    require_one,
+    statements,
+    tokens,
+)
+from gqt_engines.sql.session import MUTATE_HINT, SqlSession, only_reads, plain_cell, write_each
+
+__all__ = [
+    "MUTATE_HINT",
+    "Dialect",
+    "SqlEngine",
+    "SqlSession",
+    "TargetTable",
+    "at_its_row",
+    "bind",
+    "first_word",
+    "load_fixture",
+    "no_key",
+    "only_reads",
+    "placeholders",
+    "plain_cell",
+    "quote_name",
+    "quote_text",
+    "refuse_several",
+    "require_one",
+    "run_scripts",
+    "statements",
+    "tokens",
+    "without_clock",
+    "write_each",
+]

@@ -2,12 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
-from gqt import GqtError, Location, Result, Source, Statement, StatementError
+from gqt import Source, StatementError
 from gqt.errors import suggest
 
 _TOKEN = re.compile(
@@ -48,27 +44,12 @@ def require_one(sql: str) -> None:
         )
 
 
-def write_each(
-    statement: Statement,
-    write: Callable[[Statement], Result],
-    transaction: Callable[[], AbstractContextManager[Any]],
-) -> Result:
-    """Run a write's statements one by one. If there are several, all take effect or none."""
-    parts = list(statements([Source(statement.text, Location(Path()))]))
-    if len(parts) < 2:
-        return write(statement)
-    if statement.explain:
-        raise GqtError("claims need one statement", hint="give each its own `--- mutate`")
-    results = []
-    with transaction():
-        for part in parts:
-            try:
-                results.append(write(replace(statement, text=part.text)))
-            except StatementError as error:
-                error.line = part.at.line + max(error.line, 1)
-                raise
-    rows = sum(result.affected["rows"] for result in results if result.affected)
-    return replace(results[-1], affected={"rows": rows})
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def first_word(sql: str) -> str:
@@ -101,10 +82,10 @@ def _spans(sql: str) -> Iterator[tuple[int, int]]:
 
 def bind(
     sql: str,
-    params: Mapping[str, Any],
+    params: Mapping[str, object],
     placeholder: Callable[[str], str],
     escape: Callable[[str], str] = str,
-) -> tuple[str, dict[str, Any]]:
+) -> tuple[str, dict[str, object]]:
     """The text with each `:name` as the driver spells it, and the values that it uses.
 
     `escape` is applied to all other text, for a driver that gives `%` a meaning.

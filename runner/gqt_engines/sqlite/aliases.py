@@ -3,10 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-from gqt_engines.sql.script import tokens
+from gqt_engines.sql import tokens
 from gqt_engines.sqlite.schema import Schema
+
+if TYPE_CHECKING:
+    from sqlglot.expressions import Expr
+    from sqlglot.optimizer.scope import Scope
 
 # The words that may follow a table's name without being its alias.
 _KEYWORDS = frozenset(
@@ -117,7 +121,7 @@ def with_unique_aliases(sql: str, schema: Schema) -> tuple[str, dict[str, set[Ta
     return sql, targets
 
 
-def _parsed(sql: str) -> Any:
+def _parsed(sql: str) -> "Expr":
     """With every join a CROSS JOIN: each other join with no ON would double sqlglot's time."""
     from sqlglot import Dialect, exp
     from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
@@ -132,7 +136,7 @@ def _parsed(sql: str) -> Any:
     return next(filter(None, dialect.parser().parse(kept, sql)), exp.Null())
 
 
-def _holder(node: Any) -> Any:
+def _holder(node: "Expr") -> "Expr":
     """What has the alias that counts: the source itself, or the outermost brackets with one."""
     holder = node
     while node.parent and node.parent.key == "subquery" and node.arg_key == "this":
@@ -142,9 +146,9 @@ def _holder(node: Any) -> Any:
 
 
 def _renames(
-    scope: Any, node: Any, name: str, unique: str
+    scope: "Scope", node: "Expr", name: str, unique: str
 ) -> Iterator[tuple[tuple[int, int], str]]:
-    def span(identifier: Any) -> tuple[int, int]:
+    def span(identifier: "Expr") -> tuple[int, int]:
         return identifier.meta["start"], identifier.meta["end"] + 1
 
     holder = _holder(node)
@@ -154,5 +158,5 @@ def _renames(
         end = span(node.this)[1]
         yield (end, end), f" AS {unique}"
     for column in (*scope.columns, *scope.stars):
-        if column.key == "column" and column.table.lower() == name.lower():
+        if column.key == "column" and column.text("table").lower() == name.lower():
             yield span(column.args["table"]), unique

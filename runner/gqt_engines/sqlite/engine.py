@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
 from gqt import (
     EngineUnavailable,
@@ -17,24 +16,43 @@ from gqt import (
     StatementError,
     Workspace,
 )
-from gqt.engine import Catalog, Outline, Watcher, check_settings
-from gqt_engines.sqlite import loading
+from gqt.engine import (
+    Borrowing,
+    Building,
+    Capabilities,
+    Catalog,
+    Indexing,
+    Stopping,
+    Watcher,
+    Watching,
+    check_settings,
+)
+from gqt_engines.sql import SqlEngine, SqlSession
+from gqt_engines.sqlite.dialect import (
+    READ_ONLY,
+    REFUSALS,
+    SpareConnection,
+    SQLiteDialect,
+    build,
+    explain_plan,
+)
 from gqt_engines.sqlite.schema import Schema, read_schema
-from gqt_engines.sqlite.session import READ_ONLY, REFUSALS, Spare, SQLiteSession, explain_plan
+from gqt_engines.sqlite.watching import PLACEHOLDER, watching
 
 _FILE = "fixture.db"
 _PRAGMAS = dict.fromkeys(("automatic_index", "case_sensitive_like", "foreign_keys"), bool)
 _serial = itertools.count()
 
 
-class SQLiteEngine:
-    language = "sql"
+class SQLiteEngine(SqlEngine):
+    placeholder = PLACEHOLDER
+    capabilities = Capabilities(Borrowing, Building, Indexing, Stopping, Watching)
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Mapping[str, object]) -> None:
         check_settings(settings, _PRAGMAS)
-        self._pragmas = [f"PRAGMA {name} = {int(value)}" for name, value in settings.items()]
+        self._pragmas = [f"PRAGMA {name} = {int(bool(value))}" for name, value in settings.items()]
         self._schemas: dict[str, Schema] = {}
-        self._spare = Spare()
+        self._spare = SpareConnection()
 
     def version(self) -> str:
         if sqlite3.sqlite_version_info < (3, 36):
@@ -43,9 +61,9 @@ class SQLiteEngine:
         return sqlite3.sqlite_version
 
     def build(self, fixture: Fixture, folder: Path) -> None:
-        loading.build(fixture, folder / _FILE)
+        build(fixture, folder / _FILE)
 
-    def open(self, fixture: Fixture, workspace: Workspace) -> SQLiteSession:
+    def open(self, fixture: Fixture, workspace: Workspace) -> SqlSession:
         assert workspace.built
         path = workspace.built / _FILE
         if workspace.scratch:
@@ -53,24 +71,21 @@ class SQLiteEngine:
         else:
             uri = path.as_uri() + READ_ONLY
         try:
-            session = SQLiteSession(uri, self._pragmas, self._schemas.get(fixture.key), self._spare)
-            self._schemas[fixture.key] = session.schema
+            dialect = SQLiteDialect(uri, self._pragmas, self._schemas.get(fixture.key), self._spare)
+            self._schemas[fixture.key] = dialect.schema
         except sqlite3.Error as error:
             hint = f"delete {Location(workspace.built)}, and it is built again"
             raise GqtError(f"cannot open the built fixture: {error}", hint=hint) from None
-        return session
+        return SqlSession(dialect)
 
     def stop(self) -> None:
         self._spare.keep("", None)
 
-    def index_statement(self, name: str, table: str, column: str) -> str:
-        return f"CREATE INDEX {name} ON {table} ({column})"
-
     def explain_on(
         self,
-        connection: Any,
+        connection: sqlite3.Connection,
         text: str,
-        params: Any,
+        params: object,
         *,
         prefer_indexes: bool = False,
         known: Catalog | None = None,
@@ -83,19 +98,13 @@ class SQLiteEngine:
         except REFUSALS as error:
             raise StatementError(str(error)) from None
 
-    def catalog_on(self, connection: Any) -> Catalog:
+    def catalog_on(self, connection: sqlite3.Connection) -> Catalog:
         return read_schema(connection).tables
 
-    def version_on(self, connection: Any) -> str:
+    def version_on(self, connection: sqlite3.Connection) -> str:
         return self.version()
 
-    def outline(self, text: str) -> Outline:
-        from gqt_engines.sql.outline import outline
-        from gqt_engines.sqlite.watching import PLACEHOLDER
-
-        return outline(text, PLACEHOLDER)
-
-    def watch(self, connection: Any, watcher: Watcher) -> AbstractContextManager[None]:
-        from gqt_engines.sqlite.watching import watching
-
+    def watch(
+        self, connection: sqlite3.Connection, watcher: Watcher
+    ) -> AbstractContextManager[None]:
         return watching(connection, watcher)

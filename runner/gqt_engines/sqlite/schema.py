@@ -6,6 +6,7 @@ from typing import Any
 
 from gqt.engine import Index, Table
 
+Row = tuple[Any, ...]
 ROWID = "rowid"
 """The name given to the b-tree of a table itself, when it serves as an index."""
 
@@ -29,7 +30,7 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def fetch(connection: sqlite3.Connection, sql: str, params: Any = ()) -> list[Any]:
+def fetch(connection: sqlite3.Connection, sql: str, params: Any = ()) -> list[Row]:
     """Plain rows, whatever factories a borrowed connection has."""
     # SQLAlchemy's wrapper of an aiosqlite connection makes cursors of its own.
     plain = isinstance(connection, sqlite3.Connection)
@@ -66,7 +67,7 @@ def read_schema(connection: sqlite3.Connection) -> Schema:
 
 
 def _read_table(connection: sqlite3.Connection, database: str, table: str, schema: Schema) -> None:
-    def pragma(name: str, subject: str) -> list[Any]:
+    def pragma(name: str, subject: str) -> list[Row]:
         return fetch(connection, f"PRAGMA {quote(database)}.{name}({quote(subject)})")
 
     columns = pragma("table_xinfo", table)

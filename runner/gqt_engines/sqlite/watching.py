@@ -10,12 +10,10 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any
 
 from gqt import GqtError
 from gqt.engine import Watcher
-from gqt_engines.sql.outline import placeholders
-from gqt_engines.sql.script import first_word, tokens
+from gqt_engines.sql import first_word, placeholders, tokens
 
 PLACEHOLDER = re.compile(r"\?\d*|[:@$]\w+")
 
@@ -44,7 +42,7 @@ def watching(connection: sqlite3.Connection, watcher: Watcher) -> Iterator[None]
                 connection.set_trace_callback(None)
 
 
-def _statement_cache(connection: sqlite3.Connection) -> Any:
+def _statement_cache(connection: sqlite3.Connection) -> object:
     try:
         connection.cursor().close()
     except sqlite3.ProgrammingError as error:
@@ -59,7 +57,7 @@ def _statement_cache(connection: sqlite3.Connection) -> Any:
 
 
 class _Trace:
-    def __init__(self, cache: Any) -> None:
+    def __init__(self, cache: object) -> None:
         self.watchers: list[Watcher] = []
         self._cache = cache
         self._last = ""
@@ -78,7 +76,7 @@ class _Trace:
             for watcher in tuple(self.watchers):
                 watcher(text, params)
 
-    def _as_written(self, traced: str) -> tuple[str, Any]:
+    def _as_written(self, traced: str) -> tuple[str, object]:
         # The cache gives its keys with the one that was used last at the end.
         cached = [key for key in gc.get_referents(self._cache) if isinstance(key, str)]
         for text in reversed([*self._met, *cached]):
@@ -103,7 +101,7 @@ def _template(text: str) -> tuple[re.Pattern[str], list[str]]:
     return re.compile("".join([*pieces, re.escape(text[done:end])])), names
 
 
-def _value(literal: str) -> Any:
+def _value(literal: str) -> object:
     if literal.startswith("x'"):
         return bytes.fromhex(literal[2:-1])
     if literal.startswith("'"):
@@ -113,10 +111,10 @@ def _value(literal: str) -> Any:
     return int(literal) if literal.lstrip("-").isdigit() else float(literal)
 
 
-def _params(names: list[str], values: list[Any]) -> Any:
+def _params(names: list[str], values: list[object]) -> object:
     if names and not any(name.startswith("?") for name in names):
         return {name[1:]: value for name, value in zip(names, values, strict=True)}
-    numbered: dict[int, Any] = {}
+    numbered: dict[int, object] = {}
     for name, value in zip(names, values, strict=True):
         number = int(name[1:]) if name[1:].isdigit() else max(numbered, default=0) + 1
         numbered[number] = value

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from gqt_engines.sqlite.session import SQLiteSession
+from gqt_engines.sql import SqlSession
 
 CASE = """
 --- runner
@@ -37,9 +37,9 @@ def test_a_broken_case_or_a_crash_does_not_hide_the_others(project, verify, monk
     project.write("cases/a.gqt", CASE.replace("--- query", "--- qeury"))
     project.write("cases/b.gqt", CASE.replace("SELECT a", "SELECT a AS crash"))
     project.write("cases/c.gqt", CASE)
-    run = SQLiteSession.run
+    run = SqlSession.run
     monkeypatch.setattr(
-        SQLiteSession, "run", lambda self, what: 1 / 0 if "crash" in what.text else run(self, what)
+        SqlSession, "run", lambda self, what: 1 / 0 if "crash" in what.text else run(self, what)
     )
     verify("indexes").failed(
         "cases/a.gqt:5: unknown section", "cases/b.gqt:1: crashed", "queries compared 1"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from gqt_engines.sqlite.session import SQLiteSession
+from gqt_engines.sql import SqlSession
 from support import require
 
 # Read through `by_shelf`, a shelf's items come in the order of `weight`: the table's, reversed.
@@ -38,13 +38,13 @@ CREATE INDEX by_shelf ON items (shelf, weight);
 
 def plant(monkeypatch, fault):
     """Runs that may use indexes return `fault(rows)`."""
-    run = SQLiteSession.run
+    run = SqlSession.run
 
     def faulty(self, statement):
         result = run(self, statement)
         return replace(result, rows=fault(list(result.rows))) if result.rows else result
 
-    monkeypatch.setattr(SQLiteSession, "run", faulty)
+    monkeypatch.setattr(SqlSession, "run", faulty)
 
 
 SHELF = "FROM items WHERE shelf = 1"
@@ -172,7 +172,7 @@ def test_probe_claims_go_red_on_reads_and_writes(project, verify):
 
 def test_a_probe_claim_that_cannot_go_red_is_a_finding(project, verify, monkeypatch):
     project.write("cases/a.gqt", case(f"SELECT id {SHELF}", PROBE))
-    monkeypatch.setattr(SQLiteSession, "run_without_indexes", SQLiteSession.run)
+    monkeypatch.setattr(SqlSession, "run_without_indexes", SqlSession.run)
     verify("indexes").failed("cases/a.gqt:19: claim does not go red on sqlite", "even with index")
 
 

@@ -12,8 +12,7 @@ from gqt_engines.graph.compute.evaluate import constant
 from gqt_engines.graph.language.expr import Expr
 from gqt_engines.graph.language.types import EXACT
 from gqt_engines.graph.language.values import Values, date_text, datetime_text
-from gqt_engines.lance.access import Quote
-from gqt_engines.lance.tables import quote_column, quote_string
+from gqt_engines.lance import Quote, quote_column, quote_string
 
 _NULL = "CAST(NULL AS BOOLEAN)"
 _CASTS = {"I64": "BIGINT", "U64": "BIGINT UNSIGNED", "F64": "DOUBLE", EXACT: "DECIMAL(20, 0)"}

@@ -12,7 +12,7 @@ from gqt_engines.graph.executor.run import Run
 from gqt_engines.graph.language.expr import ID, SCORES, Expr
 from gqt_engines.graph.planner.nodes import Ranked
 from gqt_engines.graph.storage.view import View
-from gqt_engines.lance.tables import Dataset, failing_as, library
+from gqt_engines.lance import Dataset, failing_as, library
 
 _DISTANCE, _SCORE = SCORES["nearest"], SCORES["bm25"]
 _DEFAULT_EDITS = 2

@@ -12,7 +12,7 @@ from gqt_engines.graph.language.values import NOW
 from gqt_engines.graph.planner import nodes
 from gqt_engines.graph.planner.plan import Planned
 from gqt_engines.graph.storage.view import View
-from gqt_engines.lance.facts import statistics_row
+from gqt_engines.lance import statistics_row
 
 VERSION = 1
 REGENERATE = "regenerate it with `gqt explain CASE --query NAME --save FILE`"

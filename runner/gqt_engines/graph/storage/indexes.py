@@ -4,9 +4,15 @@ from gqt import GqtError, Result
 from gqt_engines.graph.language.schema import Entity
 from gqt_engines.graph.storage.store import Store
 from gqt_engines.graph.storage.view import table_path
-from gqt_engines.lance.maintenance import IndexStatement, apply_index_statement
-from gqt_engines.lance.names import find
-from gqt_engines.lance.tables import Dataset, failing_as, open_table, quote_column
+from gqt_engines.lance import (
+    Dataset,
+    IndexStatement,
+    apply_index_statement,
+    failing_as,
+    find,
+    open_table,
+    quote_column,
+)
 
 
 def implied_columns(entity: Entity) -> list[str]:

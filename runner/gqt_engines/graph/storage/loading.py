@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from gqt import Batches, Location, Record
 from gqt.errors import suggest
-from gqt_engines.common.rows import csv_places, jsonl_records, read_file, time_as_written
+from gqt_engines.common import jsonl_records
+from gqt_engines.common.arrow import read_file, time_as_written
 from gqt_engines.graph.compute.arrays import Array, Table, arrow_schema, arrow_type, flat
 from gqt_engines.graph.language.expr import DST, ID, SRC
 from gqt_engines.graph.language.schema import Entity, Schema
@@ -114,8 +115,8 @@ def _from_file(entity: Entity, path: Path, *, by_line: bool) -> tuple[Table, lis
     times = [name for name, kind in columns.items() if is_csv and kind.is_a("DateTime")]
     columns |= {name: replace(columns[name], base="String") for name in times}
     fields = (time_as_written(f) if f.name in times else f for f in arrow_schema(columns))
-    rows = pa.concat_tables(part for part, _ in read_file(path, pa.schema(fields), fill=True))
-    places = csv_places(path, len(rows)) if is_csv and by_line else [Location(path)] * len(rows)
+    rows, locate = read_file(path, pa.schema(fields))
+    places = [*map(locate, range(len(rows)))] if by_line else [Location(path)] * len(rows)
     for name in times:
         cells = _column(entity, name, rows[name].to_pylist(), places)
         rows = rows.set_column(rows.column_names.index(name), name, cells)

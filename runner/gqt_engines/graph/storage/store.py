@@ -17,7 +17,7 @@ from gqt_engines.graph.compute.lance_filter import id_filters
 from gqt_engines.graph.language.expr import ID
 from gqt_engines.graph.language.schema import Entity, Schema
 from gqt_engines.graph.storage.view import View, table_path
-from gqt_engines.lance.tables import Dataset, failing_as, library, open_table
+from gqt_engines.lance import Dataset, failing_as, library, open_table
 
 _MANIFEST = "graph.json"
 

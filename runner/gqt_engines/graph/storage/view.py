@@ -8,8 +8,15 @@ from typing import Any, TypeVar
 from gqt import GqtError
 from gqt_engines.graph.compute.arrays import Table
 from gqt_engines.graph.language.schema import Entity, Schema
-from gqt_engines.lance import facts
-from gqt_engines.lance.tables import Dataset, Meter, failing_as, open_table, scanner
+from gqt_engines.lance import (
+    Dataset,
+    IndexFact,
+    Meter,
+    failing_as,
+    index_facts,
+    open_table,
+    scanner,
+)
 
 T = TypeVar("T")
 
@@ -44,10 +51,10 @@ class View:
 
         return self.keep(("dataset", table), opened)
 
-    def facts(self, table: str) -> list[facts.IndexFact]:
+    def facts(self, table: str) -> list[IndexFact]:
         if not self.indexes:
             return []
-        return self.keep(("facts", table), lambda: facts.index_facts(self.dataset(table)))
+        return self.keep(("facts", table), lambda: index_facts(self.dataset(table)))
 
     def row_count(self, table: str) -> int:
         return self.keep(("rows", table), lambda: int(self.dataset(table).count_rows()))

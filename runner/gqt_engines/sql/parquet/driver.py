@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import pyarrow as pa
 
 from gqt import Result, Statement, StatementError
-from gqt_engines.sql.clock import without_clock
+from gqt_engines.sql import without_clock
 from gqt_engines.sql.parquet.layout import Layout
 
 _KEPT = 8
@@ -74,17 +74,13 @@ class Driver:
         return connection
 
 
-def rows_of(table: Any) -> list[tuple[Any, ...]]:
+def rows_of(table: pa.Table) -> list[tuple[object, ...]]:
     cells = [_to_microseconds(column).to_pylist() for column in table.columns]
     return list(zip(*cells, strict=True))
 
 
-def _to_microseconds(column: Any) -> Any:
+def _to_microseconds(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Python's times have no nanoseconds, which DataFusion's literals and `now()` do."""
     if pa.types.is_timestamp(column.type):
         return column.cast(pa.timestamp("us", column.type.tz), safe=False)
     return column
-
-
-def only_reads() -> StatementError:
-    return StatementError("a query may only read", hint="put this statement under `--- mutate`")

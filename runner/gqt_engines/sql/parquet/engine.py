@@ -11,13 +11,25 @@ from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Literal
 
 from gqt import Batches, EngineUnavailable, Fixture, GqtError, Result, Statement, Workspace
-from gqt.engine import Catalog, Table, check_settings
-from gqt_engines.common.rows import fixture_rows, record_rows
+from gqt.engine import (
+    Building,
+    Cancelling,
+    Capabilities,
+    Catalog,
+    Cataloging,
+    Loading,
+    Restarting,
+    Stopping,
+    Table,
+    check_settings,
+)
+from gqt_engines.common import Field, fixture_rows, record_rows
+from gqt_engines.common.arrow import fields_of
+from gqt_engines.sql import run_scripts, write_each
 from gqt_engines.sql.parquet import files
 from gqt_engines.sql.parquet.driver import Database, Driver
-from gqt_engines.sql.parquet.layout import Layout, Role, placed, read_layout, refusal, role_of
+from gqt_engines.sql.parquet.layout import Layout, Role, read_layout, refusal, role_of
 from gqt_engines.sql.parquet.process import Process
-from gqt_engines.sql.script import statements, write_each
 
 # Cases whose settings differ have engines of their own, but one JVM must serve them all.
 _running: dict[str, tuple[Mapping[str, str], Process]] = {}
@@ -25,6 +37,7 @@ _running: dict[str, tuple[Mapping[str, str], Process]] = {}
 
 class ParquetEngine:
     language = "sql"
+    capabilities = Capabilities(Building, Stopping)
     name: ClassVar[str]
     distribution: ClassVar[str]
     known_settings: ClassVar[Mapping[str, type]] = {"partitions": int}
@@ -56,10 +69,12 @@ class ParquetEngine:
         files.write(folder, layout, fixture_rows(fixture, _schemas(layout)))
         database = Database(folder.absolute(), replace(layout, definitions=()), self.settings)
         session = ParquetSession(self, database, private=True)
-        for statement in statements((*fixture.schema, *fixture.setup)):
-            if role_of(statement.text) in (Role.DEFINITION, Role.DATA):
-                with placed(statement):
-                    session.run(Statement(statement.text, writes=True, explain=False))
+
+        def execute(text: str) -> None:
+            if role_of(text) in (Role.DEFINITION, Role.DATA):
+                session.run(Statement(text, writes=True, explain=False))
+
+        run_scripts((*fixture.schema, *fixture.setup), execute)
         session.close()
 
     def open(self, fixture: Fixture, workspace: Workspace) -> "ParquetSession":
@@ -94,6 +109,8 @@ class ParquetEngine:
 
 
 class ParquetSession:
+    capabilities = Capabilities(Cancelling, Cataloging, Loading, Restarting)
+
     def __init__(self, engine: ParquetEngine, database: Database, *, private: bool) -> None:
         self._engine = engine
         self._database = database
@@ -118,9 +135,9 @@ class ParquetSession:
         for batch in batches:
             rows = list(record_rows([batch], _schemas(layout)))
             if mode == "replace":
-                files.write(folder, layout, [r for r in rows if r[0] not in replaced], mode)
-                files.write(folder, layout, [r for r in rows if r[0] in replaced])
-                replaced.update(table for table, _, _ in rows)
+                files.write(folder, layout, [r for r in rows if r.table not in replaced], mode)
+                files.write(folder, layout, [r for r in rows if r.table in replaced])
+                replaced.update(r.table for r in rows)
             else:
                 files.write(folder, layout, rows, mode)
 
@@ -162,7 +179,7 @@ class ParquetSession:
             result: Result = self._call("run", self._database, statement)
             done = True
         finally:
-            files.settle(self._database.folder, self._database.layout, keep_new=done)
+            files.match_layout(self._database.folder, self._database.layout, keep_new=done)
             self._forget()
         return result
 
@@ -170,14 +187,14 @@ class ParquetSession:
         database = replace(self._database, layout=self._database.layout.after(text))
         # Both layouts' folders are kept until the engine has taken the new one.
         both = Layout((*self._database.layout.tables, *database.layout.tables))
-        files.settle(database.folder, both)
+        files.match_layout(database.folder, both)
         self._call("connect", database)
         self._database = database
-        files.settle(database.folder, database.layout)
+        files.match_layout(database.folder, database.layout)
         self._forget()
         return Result(affected={"rows": 0})
 
-    def _call(self, method: str, *arguments: Any) -> Any:
+    def _call(self, method: str, *arguments: object) -> Any:
         self._process = self._engine.process()
         return self._process.call(method, *arguments)
 
@@ -191,11 +208,11 @@ class ParquetSession:
             raise GqtError("this session shares its fixture, so it cannot write")
 
 
-def _schemas(layout: Layout) -> dict[str, Any]:
-    return {table.name: table.schema for table in layout.tables}
+def _schemas(layout: Layout) -> dict[str, list[Field]]:
+    return {table.name: fields_of(table.schema) for table in layout.tables}
 
 
-def _as_text(key: str, value: Any) -> str:
+def _as_text(key: str, value: object) -> str:
     if not isinstance(value, str | int | float):
         raise GqtError(f"the setting `{key}` takes one value, not {value!r}")
     return str(value).lower() if isinstance(value, bool) else str(value)

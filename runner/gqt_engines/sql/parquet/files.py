@@ -5,14 +5,13 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gqt import GqtError
-from gqt_engines.common.refused import Place
-from gqt_engines.common.rows import Rows
+from gqt_engines.common import Locator, TableRows
+from gqt_engines.sql import no_key
 from gqt_engines.sql.ddl import TableDefinition
 from gqt_engines.sql.parquet.layout import Layout
 
@@ -24,35 +23,36 @@ def folder_name(table: str) -> str:
     return table if re.fullmatch(r"[a-z][a-z0-9_]*", table) else f"0x{table.encode().hex()}"
 
 
-def stored_schema(table: TableDefinition) -> Any:
+def stored_schema(table: TableDefinition) -> pa.Schema:
     """The columns in the files. Those that the table is partitioned by are in folder names."""
     return pa.schema([field for field in table.schema if field.name not in table.partitioned_by])
 
 
-def write(folder: Path, layout: Layout, rows: Iterable[Rows], mode: str = "insert") -> None:
+def write(folder: Path, layout: Layout, rows: Iterable[TableRows], mode: str = "insert") -> None:
     """Add the rows as one file for each table, or for each of its partitions."""
     from pyarrow import parquet
 
     tables = {table.name: table for table in layout.tables}
     parts = defaultdict(list)
-    for name, part, where in rows:
-        if mode == "upsert" and not tables[name].key:
-            raise GqtError(f"an upsert needs a key, and `{name}` has no PRIMARY KEY", where(0))
-        parts[name].append(_completed(tables[name], part, where))
+    for part in rows:
+        table = tables[part.table]
+        if mode == "upsert" and not table.key:
+            raise no_key(part)
+        parts[table.name].append(_completed(table, pa.table(part.columns), part.locate))
     for name, arrivals in parts.items():
-        table, place = tables[name], folder / folder_name(name)
+        table, table_folder = tables[name], folder / folder_name(name)
         whole = pa.concat_tables(arrivals)
         if mode == "upsert":
-            whole = _last_of_each_key(pa.concat_tables([_read(table, place), whole]), table)
+            whole = _last_of_each_key(pa.concat_tables([_read(table, table_folder), whole]), table)
         if mode != "insert":
-            shutil.rmtree(place)
-        for path, partition in _partitions(whole, table, place):
+            shutil.rmtree(table_folder)
+        for path, partition in _partitions(whole, table, table_folder):
             path.mkdir(parents=True, exist_ok=True)
             parquet.write_table(partition, path / "new.parquet")
-    settle(folder, layout)
+    match_layout(folder, layout)
 
 
-def settle(folder: Path, layout: Layout, *, keep_new: bool = True) -> None:
+def match_layout(folder: Path, layout: Layout, *, keep_new: bool = True) -> None:
     """Make the folders match the layout, and number the files that a write has left.
 
     Both engines name their files at random and read them in order of name, which would make the
@@ -61,12 +61,12 @@ def settle(folder: Path, layout: Layout, *, keep_new: bool = True) -> None:
     from pyarrow import parquet
 
     wanted = {folder / folder_name(table.name): table for table in layout.tables}
-    for place in folder.iterdir():
-        if place not in wanted:
-            shutil.rmtree(place)
-    for place, table in wanted.items():
-        place.mkdir(exist_ok=True)
-        for path in sorted(place.rglob("*")):
+    for table_folder in folder.iterdir():
+        if table_folder not in wanted:
+            shutil.rmtree(table_folder)
+    for table_folder, table in wanted.items():
+        table_folder.mkdir(exist_ok=True)
+        for path in sorted(table_folder.rglob("*")):
             if path.is_dir() or _OURS.fullmatch(path.name):
                 continue
             if keep_new and path.suffix == ".parquet":
@@ -75,35 +75,39 @@ def settle(folder: Path, layout: Layout, *, keep_new: bool = True) -> None:
             else:
                 path.unlink()
         # DataFusion plans no scan for a table that has no file.
-        if not table.partitioned_by and not any(place.glob("*.parquet")):
-            parquet.write_table(table.schema.empty_table(), place / "000000.parquet")
+        if not table.partitioned_by and not any(table_folder.glob("*.parquet")):
+            parquet.write_table(table.schema.empty_table(), table_folder / "000000.parquet")
 
 
-def _completed(table: TableDefinition, rows: Any, where: Place) -> Any:
+def _completed(table: TableDefinition, rows: pa.Table, locate: Locator) -> pa.Table:
     for field in table.schema:
         if field.name in rows.column_names:
             continue
         value = table.defaults.get(field.name, pa.scalar(None, field.type))
         if value is None:
             hint = "this engine applies only a DEFAULT that is a literal"
-            raise GqtError(f"this row has no value for `{field.name}`", where(0), hint)
+            raise GqtError(f"this row has no value for `{field.name}`", locate(0), hint)
         if not value.is_valid and not field.nullable:
             cause = f"`{field.name}` is NOT NULL, and this row has no value for it"
-            raise GqtError(cause, where(0))
+            raise GqtError(cause, locate(0))
         rows = rows.append_column(field.name, pa.repeat(value, len(rows)))
     for name in table.partitioned_by:
         if {None, ""} & set(rows[name].unique().to_pylist()):
-            at = where(next(n for n, key in enumerate(rows[name].to_pylist()) if key in (None, "")))
+            at = locate(
+                next(n for n, key in enumerate(rows[name].to_pylist()) if key in (None, ""))
+            )
             raise GqtError(f"the table is partitioned by `{name}`, so each row needs one", at)
     return rows.select(table.schema.names).cast(table.schema)
 
 
-def _partitions(rows: Any, table: TableDefinition, place: Path) -> Iterator[tuple[Path, Any]]:
+def _partitions(
+    rows: pa.Table, table: TableDefinition, table_folder: Path
+) -> Iterator[tuple[Path, pa.Table]]:
     if not table.partitioned_by:
-        yield place, rows
+        yield table_folder, rows
         return
     for key in rows.group_by(table.partitioned_by).aggregate([]).to_pylist():
-        path, partition = place, rows
+        path, partition = table_folder, rows
         for name in table.partitioned_by:
             partition = partition.filter(pc.equal(partition[name], key[name]))
             path /= f"{_escaped(name)}={_escaped(partition[name][0].cast(pa.string()).as_py())}"
@@ -115,14 +119,16 @@ def _escaped(text: str) -> str:
     return re.sub(r"""[\x00-\x1f"#%'*/:=?\\{\[\]^]""", lambda c: f"%{ord(c[0]):02X}", text)
 
 
-def _read(table: TableDefinition, place: Path) -> Any:
+def _read(table: TableDefinition, table_folder: Path) -> pa.Table:
     from pyarrow import dataset
 
     folders = pa.schema([table.schema.field(name) for name in table.partitioned_by])
     partitioning = dataset.partitioning(folders, flavor="hive")
-    return dataset.dataset(place, table.schema, "parquet", partitioning=partitioning).to_table()
+    return dataset.dataset(
+        table_folder, table.schema, "parquet", partitioning=partitioning
+    ).to_table()
 
 
-def _last_of_each_key(rows: Any, table: TableDefinition) -> Any:
+def _last_of_each_key(rows: pa.Table, table: TableDefinition) -> pa.Table:
     keys = zip(*(rows[name].to_pylist() for name in table.key), strict=True)
     return rows.take(list({key: row for row, key in enumerate(keys)}.values()))

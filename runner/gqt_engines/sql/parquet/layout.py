@@ -1,8 +1,6 @@
 """What a fixture's SQL means to an engine whose tables are files."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import lru_cache
@@ -10,8 +8,8 @@ from itertools import islice
 
 from gqt import Source, StatementError
 from gqt.errors import suggest
+from gqt_engines.sql import run_scripts, tokens
 from gqt_engines.sql.ddl import TableDefinition, read_table
-from gqt_engines.sql.script import statements, tokens
 
 
 class Role(Enum):
@@ -98,21 +96,15 @@ def refusal(text: str, engine: str) -> StatementError:
 def read_layout(scripts: tuple[Source, ...], engine: str) -> Layout:
     """The layout after a fixture's schema and setup."""
     layout = Layout()
-    for statement in statements(scripts):
-        with placed(statement):
-            if role_of(statement.text) is Role.REFUSED:
-                raise refusal(statement.text, engine)
-            layout = layout.after(statement.text)
+
+    def apply(text: str) -> None:
+        nonlocal layout
+        if role_of(text) is Role.REFUSED:
+            raise refusal(text, engine)
+        layout = layout.after(text)
+
+    run_scripts(scripts, apply)
     return layout
-
-
-@contextmanager
-def placed(statement: Source) -> Iterator[None]:
-    """Makes the refusal of a fixture's statement a mistake at its line."""
-    try:
-        yield
-    except StatementError as error:
-        raise error.placed(statement.at) from None
 
 
 def _opening(text: str) -> str:

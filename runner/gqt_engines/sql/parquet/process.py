@@ -22,6 +22,7 @@ from typing import Any
 from gqt import GqtError
 
 _LOG = "log"
+_Request = tuple[str | Callable[..., object], tuple[object, ...]]
 
 
 class Process:
@@ -34,7 +35,7 @@ class Process:
         python_path = os.pathsep.join(os.path.abspath(path) for path in paths if path)
         with (self._folder / _LOG).open("wb") as log:
             self._child = subprocess.Popen(
-                [sys.executable, "-m", __name__],
+                [sys.executable, "-c", f"from {__name__} import _serve; _serve()"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -49,14 +50,14 @@ class Process:
             )
         self.alive = True
 
-    def start(self, factory: Callable[..., Any], *arguments: Any) -> None:
+    def start(self, factory: Callable[..., object], *arguments: object) -> None:
         try:
             self._ask(factory, arguments)
         except BaseException:
             self.close()
             raise
 
-    def call(self, method: str, *arguments: Any) -> Any:
+    def call(self, method: str, *arguments: object) -> Any:
         return self._ask(method, arguments)
 
     def kill(self) -> None:
@@ -71,7 +72,7 @@ class Process:
             pass
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _ask(self, what: Any, arguments: tuple[Any, ...]) -> Any:
+    def _ask(self, what: object, arguments: tuple[object, ...]) -> Any:
         assert self._child.stdin is not None
         assert self._child.stdout is not None
         request = pickle.dumps((what, arguments))
@@ -112,7 +113,7 @@ def _kill(leader: int) -> None:
             os.killpg(leader, signal.SIGKILL)
 
 
-def _listen(requests: queue.Queue[Any], folder: Path) -> None:
+def _listen(requests: queue.Queue[_Request], folder: Path) -> None:
     """On a thread, so that the parent's end is noticed even during a query that hangs."""
     try:
         while True:
@@ -128,7 +129,7 @@ def _listen(requests: queue.Queue[Any], folder: Path) -> None:
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    requests: queue.Queue[Any] = queue.Queue()
+    requests: queue.Queue[_Request] = queue.Queue()
     threading.Thread(target=_listen, args=(requests, Path.cwd()), daemon=True).start()
     served = None
     while True:
@@ -145,7 +146,3 @@ def _serve() -> None:
             answer = RuntimeError(traceback.format_exc())
         answers.write(pickle.dumps(answer))
         answers.flush()
-
-
-if __name__ == "__main__":
-    _serve()

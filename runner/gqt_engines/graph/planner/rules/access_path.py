@@ -11,7 +11,7 @@ from gqt_engines.graph.planner.estimates import estimate
 from gqt_engines.graph.planner.memo import Candidate, Group, Memo
 from gqt_engines.graph.planner.nodes import HashJoin, Scan
 from gqt_engines.graph.planner.rules.key_to_id import id_index
-from gqt_engines.lance.tables import failing_as
+from gqt_engines.lance import failing_as
 
 LOOKUP_COST = 8
 """Looking one node up costs as much as scanning this many."""

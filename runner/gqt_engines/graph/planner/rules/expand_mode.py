@@ -12,7 +12,7 @@ from gqt_engines.graph.planner.estimates import edge_count, estimate
 from gqt_engines.graph.planner.memo import Candidate, Group, Memo
 from gqt_engines.graph.planner.nodes import Expand
 from gqt_engines.graph.storage.view import View
-from gqt_engines.lance.facts import is_full
+from gqt_engines.lance import is_full
 
 NEAR_COLUMNS = {"out": (SRC,), "in": (DST,), "both": (SRC, DST)}
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import pyarrow as pa
 import sqlglot
@@ -44,10 +43,10 @@ _COMPUTED = (
 @dataclass(frozen=True, slots=True)
 class TableDefinition:
     name: str
-    schema: Any
+    schema: pa.Schema
     key: tuple[str, ...] = ()
     partitioned_by: tuple[str, ...] = ()
-    defaults: Mapping[str, Any] = field(default_factory=dict)
+    defaults: Mapping[str, pa.Scalar | None] = field(default_factory=dict)
     """By column, an Arrow scalar, or None where only a database could work the value out."""
 
 
@@ -87,7 +86,7 @@ def read_table(text: str) -> TableDefinition:
     )
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str) -> exp.Create:
     errors = []
     # PostgreSQL's parser would give up on these with a warning in the log.
     only_spark = re.search(r"(?i)\)\s*(USING|PARTITIONED)\s", text)
@@ -106,14 +105,14 @@ def _parse(text: str) -> Any:
     raise StatementError("cannot read this CREATE TABLE")
 
 
-def _name(node: Any) -> str:
+def _name(node: exp.Expression) -> str:
     identifier = node.find(exp.Identifier)
     if identifier is None:
         return str(node.name)
     return str(identifier.name if identifier.quoted else identifier.name.lower())
 
 
-def _field(column: Any, key: list[str]) -> Any:
+def _field(column: exp.ColumnDef, key: list[str]) -> pa.Field:
     name = _name(column)
     if column.kind is None:
         raise StatementError(f"the column `{name}` has no type")
@@ -122,7 +121,7 @@ def _field(column: Any, key: list[str]) -> Any:
     return pa.field(name, _type(column.kind, name), nullable=not required)
 
 
-def _type(kind: Any, column: str) -> Any:
+def _type(kind: exp.DataType, column: str) -> pa.DataType:
     name = kind.this.name
     if name == "DECIMAL":
         digits = [int(parameter.name) for parameter in kind.expressions] or [38, 10]
@@ -139,13 +138,13 @@ def _type(kind: Any, column: str) -> Any:
     raise StatementError(f"the column `{column}` has the type {kind.sql()}, which is not supported")
 
 
-def _has_default(column: Any) -> bool:
-    return column.kind.this.name in _SERIALS or bool(
+def _has_default(column: exp.ColumnDef) -> bool:
+    return (column.kind is not None and column.kind.this.name in _SERIALS) or bool(
         column.find(exp.DefaultColumnConstraint, *_COMPUTED)
     )
 
 
-def _default(column: Any, field: Any) -> Any:
+def _default(column: exp.ColumnDef, field: pa.Field) -> pa.Scalar | None:
     default = column.find(exp.DefaultColumnConstraint)
     value = default.this.unnest() if default else None
     value = value.this if isinstance(value, exp.Cast) else value

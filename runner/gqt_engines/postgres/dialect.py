@@ -1,0 +1,272 @@
+"""PostgreSQL's dialect."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+
+from psycopg.pq import TransactionStatus
+from psycopg.types.json import Jsonb
+from psycopg.types.numeric import Int4
+
+from gqt import Column, Fixture, Plan, Result, Statement, StatementError
+from gqt.engine import Catalog
+from gqt_engines.common import Field, TableRows
+from gqt_engines.postgres.catalog import read_relations
+from gqt_engines.postgres.driver import Connection, Cursor, json_answer, literal, refusals, undone
+from gqt_engines.postgres.explain import EXPLAIN, explain, has_plan
+from gqt_engines.postgres.settings import Settings
+from gqt_engines.postgres.statistics import vacuum_and_analyse
+from gqt_engines.postgres.tables import as_catalog
+from gqt_engines.sql import (
+    Dialect,
+    TargetTable,
+    bind,
+    load_fixture,
+    plain_cell,
+    quote_name,
+    require_one,
+    run_scripts,
+    tokens,
+)
+
+_REMEDY = "give it some thousands of rows, with `--- seed generate:` or a fixture's generate.yaml"
+_NO_INDEXES = dict.fromkeys(
+    ["enable_indexscan", "enable_indexonlyscan", "enable_bitmapscan"], "off"
+) | {"enable_seqscan": "on"}
+_SHAPES = {
+    "int2": "I32",
+    "int4": "I32",
+    "int8": "I64",
+    "float4": "F32",
+    "float8": "F64",
+    "bool": "Bool",
+    "date": "Date",
+    "timestamp": "DateTime",
+    "timestamptz": "DateTime",
+    **dict.fromkeys(["text", "varchar", "bpchar", "name"], "String"),
+}
+# Rows that sequential scans read, and entries that indexes gave. EXPLAIN's own counts are
+# averages over loops, which round many small reads down to none.
+_ROWS_READ = """
+    SELECT to_json(coalesce(sum(pg_stat_get_xact_tuples_returned(oid)), 0)) FROM pg_class
+    WHERE relnamespace NOT IN ('pg_catalog'::regnamespace, 'pg_toast'::regnamespace)
+"""
+_BLOCKS = ("Shared Hit", "Shared Read", "Local Hit", "Local Read", "Temp Read")
+# The values of any other type go to the server as they are, for it to read.
+_FIELD_TYPES = {
+    "smallint": "int16",
+    "integer": "int32",
+    "bigint": "int64",
+    "double precision": "double",
+    "boolean": "bool",
+    "date": "date32[day]",
+    "timestamp without time zone": "timestamp[us]",
+    "timestamp with time zone": "timestamp[us, tz=UTC]",
+    "bytea": "binary",
+    **dict.fromkeys(["text", "character varying", "character", "json", "jsonb"], "string"),
+}
+
+
+def build(connect: Callable[[], Connection], fixture: Fixture, settings: Settings) -> None:
+    # Each part has a connection of its own, since a dump's SET statements would outlast it.
+    with closing(PostgresDialect(connect, settings)) as dialect:
+        run_scripts(fixture.schema, dialect.execute)
+        dialect.commit_and_reconnect()
+        load_fixture(dialect, fixture)
+        run_scripts(fixture.setup, dialect.execute)
+        dialect.commit_and_reconnect()
+        dialect.analyse()
+
+
+class PostgresDialect(Dialect):
+    def __init__(
+        self,
+        connect: Callable[[], Connection],
+        settings: Settings,
+        drop: Callable[[], None] | None = None,
+    ) -> None:
+        """`drop` disposes of a database that is this connection's alone."""
+        self._connect, self._settings, self._drop = connect, settings, drop
+        self._connection = connect()
+
+    def read(self, statement: Statement, *, indexes: bool) -> Result:
+        with refusals(), undone(self._connection, {} if indexes else _NO_INDEXES) as cursor:
+            return self._run(cursor, statement)
+
+    def write(self, statement: Statement) -> Result:
+        with refusals(), self._connection.cursor() as cursor:
+            return self._run(cursor, statement)
+
+    def execute(self, sql: str) -> None:
+        if re.match(r"COPY\b.*\bFROM\s+stdin\b", sql, re.IGNORECASE | re.DOTALL):
+            hint = "dump with --schema-only or --inserts, or give the rows as <table>.csv"
+            raise StatementError("only psql reads the rows that follow a COPY", hint=hint)
+        with refusals(sql):
+            self._connection.execute(sql)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with refusals(), self._connection.transaction():
+            yield
+
+    @contextmanager
+    def filling(self) -> Iterator[None]:
+        with self.transaction():
+            yield
+        self._advance_sequences()
+
+    def catalog(self) -> Catalog:
+        with refusals(), undone(self._connection) as cursor:
+            return as_catalog(read_relations(cursor), _REMEDY)
+
+    @refusals()
+    def tables(self) -> list[TargetTable]:
+        relations = read_relations(self._connection.cursor())
+        names = {table.oid: table.name for table in relations}
+        targets = []
+        for table in relations:
+            fields = [
+                Field(name, _FIELD_TYPES[kind], name in table.required)
+                if kind in _FIELD_TYPES
+                else Field(name)
+                for name, kind in table.columns.items()
+            ]
+            referred = [names[oid] for oid in sorted(table.refers_to) if oid in names]
+            targets.append(TargetTable(table.name, table.sql, fields, table.key, referred))
+        return targets
+
+    def insert(self, table: TargetTable, rows: TableRows, *, upsert: bool) -> None:
+        names = list(map(quote_name, rows.columns))
+        into = f"{table.sql} ({', '.join(names)})"
+        values = (
+            [json.dumps(cell) if isinstance(cell, dict) else cell for cell in row]
+            for row in rows.tuples()
+        )
+        with self.transaction(), self._connection.cursor() as cursor:
+            if upsert:
+                cursor.executemany(_upsert(table, into, names), values)
+                return
+            with cursor.copy(f"COPY {into} FROM STDIN") as copy:
+                for row in values:
+                    copy.write_row(row)
+
+    def after_write(self, statement: Statement) -> None:
+        # ANALYZE has just replaced our statistics with a random sample.
+        words = {token[0].upper() for token in tokens(statement.text)}
+        if statement.execute and words & {"ANALYZE", "ANALYSE"}:
+            self.analyse()
+
+    def after_load(self) -> None:
+        self._advance_sequences()
+        self.analyse()
+
+    @refusals()
+    def analyse(self) -> None:
+        # VACUUM cannot run in a transaction, such as one that the case has begun.
+        if self._connection.info.transaction_status == TransactionStatus.IDLE:
+            vacuum_and_analyse(self._connection, self._settings)
+
+    def cancel(self) -> None:
+        self._connection.cancel_safe()
+
+    def reconnect(self) -> None:
+        self._connection.close()
+        self._connection = self._connect()
+
+    def commit_and_reconnect(self) -> None:
+        self._connection.commit()
+        self.reconnect()
+
+    @refusals()
+    def close(self) -> None:
+        self._connection.close()
+        if self._drop:
+            self._drop()
+
+    @refusals()
+    def _advance_sequences(self) -> None:
+        """Rows that came with their ids must not collide with those that a case then inserts."""
+        for table in read_relations(self._connection.cursor()):
+            for column, sequence in table.sequences.items():
+                top = f"max({quote_name(column)})"
+                self._connection.execute(
+                    f"SELECT setval({literal(sequence)}, {top}) FROM {table.sql} "
+                    f"HAVING {top} > coalesce(pg_sequence_last_value({literal(sequence)}), 0)"
+                )
+
+    def _run(self, cursor: Cursor, statement: Statement) -> Result:
+        require_one(statement.text)
+        sql, params = _bound(statement)
+        plan = None
+        if has_plan(sql) and (statement.explain or not statement.execute):
+            with refusals(EXPLAIN + sql):
+                plan = explain(cursor, sql, params, partial(read_relations, cursor))
+                if statement.measure and not statement.writes:
+                    plan = replace(plan, counters=_measured(cursor, sql, params))
+        if not statement.execute and (plan or statement.writes):
+            return Result(plan)
+        with refusals(sql):
+            cursor.execute(sql, params)
+            return self._result(cursor, plan, statement)
+
+    def _result(self, cursor: Cursor, plan: Plan | None, statement: Statement) -> Result:
+        columns = [Column(c.name, self._shape(c.type_code)) for c in cursor.description or ()]
+        rows = [[*map(plain_cell, row)] for row in cursor.fetchall()] if cursor.description else []
+        affected = {"rows": max(cursor.rowcount, 0)} if statement.writes else None
+        return Result(plan if statement.explain else None, columns, rows, affected)
+
+    def _shape(self, oid: int) -> str | None:
+        kind = self._connection.adapters.types.get(oid)
+        shape = kind and _SHAPES.get(kind.name)
+        return f"[{shape}]" if kind and shape and oid == kind.array_oid else shape or None
+
+
+def _bound(statement: Statement) -> tuple[str, list[object]]:
+    numbers: dict[str, str] = {}
+    sql, used = bind(
+        statement.text,
+        statement.params,
+        lambda name: numbers.setdefault(name, f"${len(numbers) + 1}"),
+    )
+    return sql, [_parameter(value) for value in used.values()]
+
+
+def _parameter(value: object) -> object:
+    """A value with the type that it would have as a literal, so that it gives the same plan."""
+    if isinstance(value, dict):
+        return Jsonb(value)
+    if isinstance(value, list):
+        return [_parameter(item) for item in value]
+    if isinstance(value, float):
+        return Decimal(repr(value))
+    return Int4(value) if type(value) is int and abs(value) < 2**31 else value
+
+
+def _upsert(table: TargetTable, into: str, names: list[str]) -> str:
+    places = ", ".join(f"${number}" for number in range(1, len(names) + 1))
+    key = ", ".join(map(quote_name, table.key))
+    updates = ", ".join(f"{name} = excluded.{name}" for name in names)
+    return f"INSERT INTO {into} VALUES ({places}) ON CONFLICT ({key}) DO UPDATE SET {updates}"
+
+
+def _measured(cursor: Cursor, sql: str, params: list[object]) -> dict[str, int]:
+    """Every page touched counts as read, as if nothing were cached.
+
+    It is the second run that counts, since the first also loads the connection's own caches.
+    """
+    analyse = f"EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) {sql}"
+    cursor.execute(analyse, params)
+    before = json_answer(cursor, _ROWS_READ)
+    root = json_answer(cursor, analyse, params)[0]["Plan"]
+    rows = json_answer(cursor, _ROWS_READ) - before
+    pages = sum(root[f"{kind} Blocks"] for kind in _BLOCKS)
+    facts = "current_setting('block_size')::int, current_setting('track_counts')::bool"
+    page_size, counted = json_answer(cursor, f"SELECT json_build_array({facts})")
+    counters = {"io requests": pages, "io bytes": pages * page_size}
+    # What a parallel worker reads is counted in that worker.
+    whole = counted and "Workers Launched" not in str(root)
+    return counters | {"rows scanned": rows} if whole else counters
