@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from gqt.sql import tokens
 from gqt_engines.datafusion.text import (
     Logical,
     Operator,
@@ -17,7 +18,6 @@ from gqt_engines.datafusion.text import (
     plain_lists,
     untyped,
 )
-from gqt_engines.sql.script import tokens
 
 Traits = Counter[tuple[str, ...]]
 

@@ -12,11 +12,12 @@ from datafusion.object_store import LocalFileSystem
 
 from gqt import Column, GqtError, Plan, Result, Statement, StatementError
 from gqt.errors import suggest
+from gqt.sql import tokens
 from gqt_engines.common.arrow import shape_of
 from gqt_engines.datafusion.bindings import bind_scans
 from gqt_engines.datafusion.nodes import to_node
 from gqt_engines.datafusion.text import Reader
-from gqt_engines.sql import bind, only_reads, quote_name, quote_text, tokens
+from gqt_engines.sql import bind, only_reads, quote_name, quote_text
 from gqt_engines.sql.parquet import (
     SHOWS,
     Database,

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from gqt.plan import Node, Predicate, all_of, as_node
+from gqt.sql import tokens
 from gqt_engines.datafusion.text import Operator, items
 from gqt_engines.sql.expressions import conjunction, sort_key, spell, split
-from gqt_engines.sql.parquet.plans import predicate, probe_first
-from gqt_engines.sql.script import tokens
+from gqt_engines.sql.parquet import predicate, probe_first
 
 Column = tuple[str | None, str]
 """A binding, if the column comes straight from a scan, and a name."""

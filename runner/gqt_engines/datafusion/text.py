@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypedDict
 
-from gqt_engines.sql.script import tokens
+from gqt.sql import tokens
 
 if TYPE_CHECKING:
     from datafusion import ExecutionPlan

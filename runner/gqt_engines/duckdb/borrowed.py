@@ -7,11 +7,12 @@ from dataclasses import replace
 from gqt import Plan, StatementError
 from gqt.engine import Catalog
 from gqt.plan import scans, walk
+from gqt.sql import tokens
 from gqt_engines.duckdb.catalog import read_schema
 from gqt_engines.duckdb.driver import Connection, refusals
 from gqt_engines.duckdb.explain import has_plan, read_plan
 from gqt_engines.duckdb.settings import DATA_DEPENDENT
-from gqt_engines.sql import quote_text, refuse_several, tokens
+from gqt_engines.sql import quote_text, refuse_several
 
 _WRITES = ("Insert", "BatchInsert", "Update", "Delete", "MergeInto")
 

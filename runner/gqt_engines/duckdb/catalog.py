@@ -8,8 +8,9 @@ import sqlglot
 from sqlglot import exp
 
 from gqt.engine import Catalog, Index, Table
+from gqt.sql import tokens
 from gqt_engines.duckdb.driver import Connection
-from gqt_engines.sql import quote_name, tokens
+from gqt_engines.sql import quote_name
 from gqt_engines.sql.expressions import spell
 
 _ADVICE = "DuckDB uses a one-column index only as a scan's only filter, and if few rows match"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gqt import Column, Fixture, Result, Statement
 from gqt.engine import Catalog
+from gqt.sql import tokens
 from gqt_engines.common import TableRows
 from gqt_engines.duckdb.catalog import Relation, Schema, read_schema
 from gqt_engines.duckdb.driver import connect, refusals
@@ -23,7 +24,6 @@ from gqt_engines.sql import (
     quote_text,
     require_one,
     run_scripts,
-    tokens,
 )
 
 _NO_INDEXES = ("index_scan_percentage", "index_scan_max_count")

@@ -7,11 +7,11 @@ from typing import TypedDict
 
 from gqt import Fact, Plan, PlanningError
 from gqt.plan import Node, Predicate, as_node, scans
+from gqt.sql import tokens
 from gqt_engines.duckdb.catalog import Relation, Schema
 from gqt_engines.duckdb.scans import Info, listed, table_scan
-from gqt_engines.sql.clock import without_clock
+from gqt_engines.sql import first_word, without_clock
 from gqt_engines.sql.expressions import conjunction, predicates, sort_key, spell, table_aliases
-from gqt_engines.sql.script import first_word, tokens
 
 SHOWS = frozenset(
     {

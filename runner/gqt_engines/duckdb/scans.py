@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gqt.plan import IndexQuery, Node, Predicate, all_of, as_node
+from gqt.sql import tokens
 from gqt_engines.duckdb.catalog import Relation
 from gqt_engines.sql.expressions import conjunction, predicates, split
-from gqt_engines.sql.script import tokens
 
 Info = Mapping[str, Any]
 """An operator's `extra_info`."""

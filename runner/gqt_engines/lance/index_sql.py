@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from gqt import StatementError
 from gqt.errors import shorten, suggest
+from gqt.sql import tokens
 from gqt_engines.lance.facts import SCALAR_KINDS, SYSTEM_INDEXES
-from gqt_engines.sql.script import tokens
 
 _METHODS = {kind: kind for kind in SCALAR_KINDS.values()} | {"fts": "inverted"}
 _INT32_MAX = 2**31 - 1

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from gqt import Column, Result, StatementError
 from gqt.plan import Node, as_node
-from gqt_engines.common.rows import shape_of
+from gqt_engines.common.arrow import shape_of
 from gqt_engines.lance.expressions import Scope
 from gqt_engines.lance.scan import Scan
 from gqt_engines.lance.syntax import check_clauses, line_of, quoted, text_of, unsupported

@@ -11,8 +11,8 @@ from sqlglot.tokens import TokenType  # type: ignore[attr-defined]
 
 from gqt import StatementError
 from gqt.errors import nearest, shorten
+from gqt.sql import tokens
 from gqt_engines.lance.index_sql import IndexStatement, parse_index_statement
-from gqt_engines.sql.script import tokens
 
 _CLAUSES = {
     "SELECT": {"expressions", "from_", "where", "order", "limit", "offset"},

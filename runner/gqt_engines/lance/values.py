@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from gqt import GqtError, Location, Record, StatementError
 from gqt.errors import shorten
-from gqt_engines.common.rows import record_rows
+from gqt_engines.common.arrow import record_tables
 from gqt_engines.lance.access import Quote
 from gqt_engines.lance.schema import check_lengths
 from gqt_engines.lance.syntax import line_of, quoted, unsupported
@@ -61,9 +61,10 @@ def as_rows(rows: Sequence[Mapping[str, object]], schema: pa.Schema) -> pa.Table
         for row in rows
     ]
     try:
-        [(_, table, _)] = record_rows([records], {"": schema}, fill=True)
+        [converted] = record_tables([records], {"": schema})
     except GqtError as error:
         raise StatementError(error.cause, hint=error.hint) from None
+    table = pa.table(converted.columns, schema)
     check_lengths(table, schema)
     return table
 

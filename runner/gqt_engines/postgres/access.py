@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from gqt.plan import IndexQuery, Predicate, all_of, joined
+from gqt.sql import tokens
 from gqt_engines.postgres.catalog import IndexDefinition, Relation
 from gqt_engines.postgres.wording import Wording, unquoted
 from gqt_engines.sql.expressions import split
-from gqt_engines.sql.script import tokens
 
 Native = Mapping[str, Any]
 """A node of EXPLAIN's JSON."""

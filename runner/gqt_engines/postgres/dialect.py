@@ -14,6 +14,7 @@ from psycopg.types.numeric import Int4
 
 from gqt import Column, Fixture, Plan, Result, Statement, StatementError
 from gqt.engine import Catalog
+from gqt.sql import tokens
 from gqt_engines.common import Field, TableRows
 from gqt_engines.postgres.catalog import read_relations
 from gqt_engines.postgres.driver import Connection, Cursor, json_answer, literal, refusals, undone
@@ -30,7 +31,6 @@ from gqt_engines.sql import (
     quote_name,
     require_one,
     run_scripts,
-    tokens,
 )
 
 _REMEDY = "give it some thousands of rows, with `--- seed generate:` or a fixture's generate.yaml"

@@ -7,13 +7,14 @@ from typing import Any
 
 from gqt import Fact, Plan
 from gqt.plan import Node, all_of, as_node, probe_leaves
+from gqt.sql import tokens
 from gqt_engines.postgres import access
 from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import Relation
 from gqt_engines.postgres.driver import json_answer
 from gqt_engines.postgres.wording import Wording
+from gqt_engines.sql import first_word
 from gqt_engines.sql.expressions import conjunction
-from gqt_engines.sql.script import first_word, tokens
 
 # Not COLUMNS: a scan's `Output` may list every column of the table when two are needed.
 SHOWS = frozenset(

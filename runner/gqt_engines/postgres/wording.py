@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from gqt.plan import Predicate
+from gqt.sql import tokens
 from gqt_engines.sql import expressions
-from gqt_engines.sql.script import tokens
 
 if TYPE_CHECKING:
     from gqt_engines.postgres.catalog import Relation

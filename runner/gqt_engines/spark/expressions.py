@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from gqt.plan import Predicate
 from gqt_engines.sql.expressions import sort_key, spell
-from gqt_engines.sql.parquet.plans import predicate
+from gqt_engines.sql.parquet import predicate
 
 if TYPE_CHECKING:
     from py4j.java_gateway import JavaObject, JVMView

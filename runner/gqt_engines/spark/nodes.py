@@ -16,7 +16,7 @@ from gqt_engines.spark.expressions import (
     optional,
 )
 from gqt_engines.sql.expressions import conjunction
-from gqt_engines.sql.parquet.plans import probe_first
+from gqt_engines.sql.parquet import probe_first
 
 if TYPE_CHECKING:
     from py4j.java_gateway import JavaObject

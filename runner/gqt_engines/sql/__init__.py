@@ -12,7 +12,6 @@ from gqt_engines.sql.script import (
     quote_text,
     require_one,
     statements,
-    tokens,
 )
 from gqt_engines.sql.session import MUTATE_HINT, SqlSession, only_reads, plain_cell, write_each
 
@@ -36,7 +35,6 @@ __all__ = [
     "require_one",
     "run_scripts",
     "statements",
-    "tokens",
     "without_clock",
     "write_each",
 ]

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from gqt import StatementError
 from gqt.engine import Outline
-from gqt_engines.sql.script import require_one, tokens
+from gqt.sql import tokens
+from gqt_engines.sql.script import require_one
 
 _ALWAYS_READ = ("update", "delete", "merge", "table", "execute")
 _MAY_READ = ("select", "with", "insert", "replace", "values", "declare", "(")

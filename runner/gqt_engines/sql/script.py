@@ -1,28 +1,10 @@
-"""SQL text below the level of a grammar: its tokens, statements and `:name` parameters."""
+"""SQL text below the level of a grammar: its statements and `:name` parameters."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from gqt import Source, StatementError
 from gqt.errors import suggest
-
-_TOKEN = re.compile(
-    r"""
-      (?P<comment> --[^\n]* | /\*.*?\*/ )
-    | (?P<string> [eE]'(?:[^'\\]|\\.|'')*' | '(?:[^']|'')*'
-                | \$(?P<tag>(?:[A-Za-z_]\w*)?)\$.*?\$(?P=tag)\$ )
-    | (?P<quoted> "(?:[^"]|"")*" | `(?:[^`]|``)*` )
-    | (?P<param> (?<![:\w]):[A-Za-z_]\w* )
-    | (?P<word> \w[\w$]* )
-    | (?P<mark> /\*.* | \S )  # An open comment is one token, so that its end is sought only once.
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-
-
-def tokens(sql: str) -> Iterator[re.Match[str]]:
-    """Every token but comments. `lastgroup` is string, quoted, param, word or mark."""
-    return (token for token in _TOKEN.finditer(sql) if token.lastgroup != "comment")
+from gqt.sql import tokens
 
 
 def statements(scripts: Iterable[Source]) -> Iterator[Source]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gqt_engines.sql import tokens
+from gqt.sql import tokens
 from gqt_engines.sqlite.schema import Schema
 
 if TYPE_CHECKING:

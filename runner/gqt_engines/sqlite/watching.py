@@ -13,7 +13,8 @@ from functools import lru_cache
 
 from gqt import GqtError
 from gqt.engine import Watcher
-from gqt_engines.sql import first_word, placeholders, tokens
+from gqt.sql import tokens
+from gqt_engines.sql import first_word, placeholders
 
 PLACEHOLDER = re.compile(r"\?\d*|[:@$]\w+")
 

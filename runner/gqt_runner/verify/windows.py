@@ -1,16 +1,14 @@
 """What a query's text says about the order and the number of its rows."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from gqt import Column, Statement
+from gqt.sql import tokens as sql_tokens
 
-_SQL_TOKEN = re.compile(
-    r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|"[^"]*"|`[^`]*`|::|:?\w+|\S)""", re.DOTALL
-)
 _GQ_TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:[^"\\]|\\.)*"|\$?[\w.@]+|\S)', re.DOTALL)
 
 _SUMS = re.compile(r"sum|total|avg|mean|stddev\w*|variance|(?:var|covar|regr)_\w+|corr")
@@ -52,7 +50,7 @@ class Window:
         """A text that has no limit, with this one."""
         if not self.graph:
             return f"{text}\nLIMIT {most}"
-        end = _tokens(text, _GQ_TOKEN)[-1].start
+        end = _gq_tokens(text)[-1].start
         return f"{text[:end]} limit {most} {text[end:]}"
 
 
@@ -75,16 +73,18 @@ def window_of(statement: Statement, language: str) -> Window:
     return _sql_window(statement.text, statement.params)
 
 
-def _tokens(text: str, pattern: re.Pattern[str]) -> list[_Token]:
+def _gq_tokens(text: str) -> list[_Token]:
+    return _tokens(found for found in _GQ_TOKEN.finditer(text) if found[1])
+
+
+def _tokens(matches: Iterable[re.Match[str]]) -> list[_Token]:
     tokens: list[_Token] = []
     openers = [-1]
-    for found in pattern.finditer(text):
-        if found[1] is None:
-            continue
-        if found[1] in (")", "}") and len(openers) > 1:
+    for found in matches:
+        if found[0] in (")", "}") and len(openers) > 1:
             openers.pop()
-        tokens.append(_Token(found[1], found.start(), found.end(), openers[-1]))
-        if found[1] in ("(", "{"):
+        tokens.append(_Token(found[0], found.start(), found.end(), openers[-1]))
+        if found[0] in ("(", "{"):
             openers.append(len(tokens) - 1)
     return tokens
 
@@ -102,7 +102,7 @@ def _keywords(tokens: list[_Token]) -> list[str]:
 
 
 def _sql_window(text: str, params: Mapping[str, Any]) -> Window:
-    tokens = [token for token in _tokens(text, _SQL_TOKEN) if token.text != ";"]
+    tokens = [token for token in _tokens(sql_tokens(text)) if token.text != ";"]
     cuts: dict[int, list[_Token]] = {}
     for token, following in _pairs(tokens):
         if token.opener not in cuts and token.word in _CUTS and _begins_a_count(following):
@@ -170,7 +170,7 @@ def _offset(cut: list[_Token], params: Mapping[str, Any]) -> int | None:
 
 
 def _gq_window(text: str) -> Window:
-    tokens = _tokens(text, _GQ_TOKEN)
+    tokens = _gq_tokens(text)
     blocks = {one.text: n + 1 for n, (one, two) in enumerate(_pairs(tokens)) if two.text == "{"}
     limits = [
         [one, two] for one, two in _pairs(tokens) if one.text == "limit" and two.text.isdigit()

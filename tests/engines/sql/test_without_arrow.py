@@ -26,7 +26,7 @@ SELECT id, s, day FROM t ORDER BY id
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgres"])
-def test_the_rows_and_the_errors(project, engine):
+def test_the_rows_and_the_errors(project, engine, monkeypatch):
     require(engine)
     schema = "CREATE TABLE t (id INT PRIMARY KEY, s TEXT, day DATE); CREATE TABLE u (n INT);"
     fixtures = {
@@ -45,6 +45,8 @@ def test_the_rows_and_the_errors(project, engine):
             project.write(f"fixtures/{name}/{file}", text.encode())
         project.write(f"cases/{name}.gqt", f"--- runner\nengine: {engine}\n" + CASE.format(name))
     command = [sys.executable, "-c", PYTEST, "cases"]
+    monkeypatch.setenv("UPDATE_SNAPSHOTS", "1")
+    monkeypatch.delenv("CI", raising=False)
     output = subprocess.run(command, cwd=project.root, capture_output=True, text=True).stdout
     assert "3 failed, 1 passed" in output, output
     assert "unfit/t.jsonl:2: 1.5 does not fit the column `id`" in output

@@ -15,7 +15,7 @@ from gqt_engines.graph.planner.memo import Choice, Memo
 from gqt_engines.graph.planner.nodes import Node
 from gqt_engines.graph.planner.plan import Planned
 from gqt_engines.graph.storage.view import View
-from gqt_engines.lance.facts import statistics_row
+from gqt_engines.lance import statistics_row
 
 COUNTED_PLANS = 1000
 

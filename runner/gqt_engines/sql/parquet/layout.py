@@ -8,7 +8,8 @@ from itertools import islice
 
 from gqt import Source, StatementError
 from gqt.errors import suggest
-from gqt_engines.sql import run_scripts, tokens
+from gqt.sql import tokens
+from gqt_engines.sql import run_scripts
 from gqt_engines.sql.ddl import TableDefinition, read_table
 
 

@@ -11,7 +11,7 @@ from gqt_engines.graph.planner.context import Context
 from gqt_engines.graph.planner.memo import Candidate, Group, Memo
 from gqt_engines.graph.planner.nodes import Scan
 from gqt_engines.graph.planner.rules import key_to_id
-from gqt_engines.lance.access import decide_access
+from gqt_engines.lance import decide_access
 
 _PASS = ("scan_access",)
 

@@ -1,0 +1,26 @@
+"""The tokens of SQL, in any dialect.
+
+sqlglot's tokenizer would slow a passing SQLite case, which needs no sqlglot otherwise: it measured
+180 ms to import, and seven times as long as this one on a query of 30 words.
+"""
+
+import re
+from collections.abc import Iterator
+
+_TOKEN = re.compile(
+    r"""
+      (?P<comment> --[^\n]* | /\*.*?\*/ )
+    | (?P<string> [eE]'(?:[^'\\]|\\.|'')*' | '(?:[^']|'')*'
+                | \$(?P<tag>(?:[A-Za-z_]\w*)?)\$.*?\$(?P=tag)\$ )
+    | (?P<quoted> "(?:[^"]|"")*" | `(?:[^`]|``)*` )
+    | (?P<param> (?<![:\w]):[A-Za-z_]\w* )
+    | (?P<word> \w[\w$]* )
+    | (?P<mark> /\*.* | \S )  # An open comment is one token, so that its end is sought only once.
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def tokens(sql: str) -> Iterator[re.Match[str]]:
+    """Every token but comments. `lastgroup` is string, quoted, param, word or mark."""
+    return (token for token in _TOKEN.finditer(sql) if token.lastgroup != "comment")
