@@ -20,7 +20,7 @@ Locator = Callable[[int], Location]
 
 _QUOTED = re.compile(r'(?<![^,\n])"[^"]*(?:""[^"]*)*"')
 # Python's reader gives the same for `""`, which is text, and for nothing, which is null. So the
-# first is swapped for half a surrogate pair, which no decoded file holds.
+# first is filled with half a surrogate pair, which no decoded file holds.
 _EMPTY_TEXT = "\ud800"
 _HINTS = {
     "date": "write a date as YYYY-MM-DD",
@@ -178,7 +178,10 @@ def _read_csv(path: Path) -> tuple[list[int], list[list[str]]]:
     """The line on which each row begins, and the rows."""
     text = _lines_text(path)
     if '""' in text:
-        text = _QUOTED.sub(lambda cell: _EMPTY_TEXT if cell[0] == '""' else cell[0], text)
+        text = _QUOTED.sub(lambda cell: f'"{_EMPTY_TEXT}"' if cell[0] == '""' else cell[0], text)
+    elif '"' not in text:
+        # With no quotes for it to be within, a stray CR can only end a row.
+        text = re.sub(r"\r(?=[^\r\n])", "\n", text)
     reader, start = csv.reader((line + "\n" for line in text.split("\n")), strict=True), 1
     lines: list[int] = []
     rows: list[list[str]] = []
@@ -186,7 +189,12 @@ def _read_csv(path: Path) -> tuple[list[int], list[list[str]]]:
     try:
         for row in reader:
             # Spreadsheets save an empty row as a row of commas.
-            if any(row) and (rows or set(row) - {"", _EMPTY_TEXT}):
+            blank = (
+                (not any(row) and len(row) in (0, len(rows[0])))
+                if rows
+                else set(row) <= {"", _EMPTY_TEXT}
+            )
+            if not blank:
                 lines.append(start)
                 rows.append(row)
             start = reader.line_num + 1

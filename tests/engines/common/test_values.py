@@ -62,3 +62,16 @@ def test_empty_quotes_are_text_and_nothing_is_null(tmp_path):
     [rows] = file_rows("t", tmp_path / "t.csv", [Field("a", "string"), Field("b", "string")])
     assert list(rows.tuples()) == [("", None), ('x,",y', ""), ('\n"\n', 'z""')]
     assert [rows.locate(row).line for row in range(3)] == [2, 4, 5]
+
+
+@pytest.mark.parametrize(("row", "cause"), [('""x,', "not valid CSV"), (",,", "2 columns, got 3")])
+def test_a_malformed_row_is_refused_even_if_it_looks_empty(tmp_path, row, cause):
+    (tmp_path / "t.csv").write_text(f"a,b\n{row}\n")
+    with pytest.raises(GqtError, match=f"t.csv:2: .*{cause}"):
+        file_rows("t", tmp_path / "t.csv", [Field("a", "string"), Field("b", "string")])
+
+
+def test_a_stray_carriage_return_ends_a_row(tmp_path):
+    (tmp_path / "t.csv").write_bytes(b"a\r\nx\ry\n")
+    [rows] = file_rows("t", tmp_path / "t.csv", [Field("a", "string")])
+    assert rows.columns == {"a": ["x", "y"]}
