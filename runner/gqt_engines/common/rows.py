@@ -142,9 +142,10 @@ def _from_records(
 
 
 def _from_csv(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
-    lines, rows = _read_csv(path)
-    header_at = Location(path, lines.pop(0)) if rows else Location(path)
-    header = [name.replace(_EMPTY_TEXT, "") for name in rows.pop(0)] if rows else []
+    # The header is checked first, since a wrong separator makes nonsense of the rest.
+    reader = _csv_rows(path)
+    line, header = next(reader, (0, []))
+    header_at, header = Location(path, line), [name.replace(_EMPTY_TEXT, "") for name in header]
     if len(header) == 1 and (mark := next((m for m in ";\t|" if m in header[0]), None)):
         hint = "save the file with commas between columns, and points in decimals"
         raise GqtError(f"columns are separated by {mark!r}", header_at, hint)
@@ -154,15 +155,21 @@ def _from_csv(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
         hint = "the first row must name each column: delete any title above it, or comma after it"
         raise GqtError("a column has no name", header_at, hint)
     fields = _fields(header, schema, header_at)
+    lines: list[int] = []
+    rows = []
 
     def locate(row: int) -> Location:
         return Location(path, lines[row])
 
-    for number, row in enumerate(rows):
+    for line, row in reader:
         if len(row) != len(header):
             cause = f"CSV parse error: Expected {len(header)} columns, got {len(row)}"
             hint = "give each row one value for each column, and quote values that hold commas"
-            raise GqtError(cause, locate(number), hint)
+            raise GqtError(cause, Location(path, line), hint)
+        # Spreadsheets save an empty row as a row of commas.
+        if any(row):
+            lines.append(line)
+            rows.append(row)
     blanks = {"": None, _EMPTY_TEXT: ""}
     columns = [[blanks.get(row[n], row[n]) for row in rows] for n in range(len(header))]
     for name, field, column in zip(header, fields, columns, strict=True):
@@ -174,8 +181,8 @@ def _from_csv(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
     return _typed(table, fields, columns, lambda field: field.from_text, locate)
 
 
-def _read_csv(path: Path) -> tuple[list[int], list[list[str]]]:
-    """The line on which each row begins, and the rows."""
+def _csv_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The header and each row below it, with the line on which it begins."""
     text = _lines_text(path)
     if '""' in text:
         text = _QUOTED.sub(lambda cell: f'"{_EMPTY_TEXT}"' if cell[0] == '""' else cell[0], text)
@@ -183,27 +190,19 @@ def _read_csv(path: Path) -> tuple[list[int], list[list[str]]]:
         # With no quotes for it to be within, a stray CR can only end a row.
         text = re.sub(r"\r(?=[^\r\n])", "\n", text)
     reader, start = csv.reader((line + "\n" for line in text.split("\n")), strict=True), 1
-    lines: list[int] = []
-    rows: list[list[str]] = []
+    begun = False
     limit = csv.field_size_limit(2**31 - 1)
     try:
         for row in reader:
-            # Spreadsheets save an empty row as a row of commas.
-            blank = (
-                (not any(row) and len(row) in (0, len(rows[0])))
-                if rows
-                else set(row) <= {"", _EMPTY_TEXT}
-            )
-            if not blank:
-                lines.append(start)
-                rows.append(row)
+            begun = begun or bool(set(row) - {"", _EMPTY_TEXT})
+            if row and begun:
+                yield start, row
             start = reader.line_num + 1
     except csv.Error as error:
         hint = 'close each quote at the end of its value, and write a quote within one as ""'
         raise GqtError(f"not valid CSV: {error}", Location(path, start), hint) from None
     finally:
         csv.field_size_limit(limit)
-    return lines, rows
 
 
 def _from_parquet(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
