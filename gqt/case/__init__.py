@@ -15,30 +15,3 @@ from gqt.case._rows import (
 from gqt.case._sections import Section, content_lines
 from gqt.case._seeds import Recipe, SeedLines
 from gqt.case._shape import shape_differences, shape_lines, shape_of
-
-__all__ = [
-    "MOST_TIMEOUT_MS",
-    "Case",
-    "DocumentRules",
-    "Expect",
-    "Loop",
-    "Options",
-    "Recipe",
-    "Section",
-    "SeedLines",
-    "Step",
-    "StepRun",
-    "affected_counts",
-    "canonical",
-    "case_options",
-    "content_lines",
-    "expected_rows",
-    "list_differences",
-    "parse_case",
-    "result_rows",
-    "row_differences",
-    "shape_differences",
-    "shape_lines",
-    "shape_of",
-    "spell",
-]

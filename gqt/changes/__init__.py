@@ -8,26 +8,3 @@ from gqt.changes._pairing import pair_up, renamed_queries
 from gqt.changes._report import change_lines
 from gqt.changes._sections import DocumentPlace, Key, Sections, members, outline, step_text
 from gqt.changes._values import arrow, field_sentences
-
-__all__ = [
-    "CHANGE_KINDS",
-    "TOLERABLE",
-    "Change",
-    "Difference",
-    "DocumentPlace",
-    "Edit",
-    "Key",
-    "Sections",
-    "Severity",
-    "arrow",
-    "case_edits",
-    "change_lines",
-    "compare",
-    "deltas",
-    "field_sentences",
-    "members",
-    "outline",
-    "pair_up",
-    "renamed_queries",
-    "step_text",
-]

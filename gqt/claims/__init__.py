@@ -4,18 +4,3 @@ from gqt.claims._claim import Claim, parse_claim
 from gqt.claims._evidence import CannotJudge, ClaimNotHeld, Evidence, Misnamed, Refuted, guess
 from gqt.claims._judging import capture_failures, claim_failure, evidence_of
 from gqt.claims._suggesting import true_claims
-
-__all__ = [
-    "CannotJudge",
-    "Claim",
-    "ClaimNotHeld",
-    "Evidence",
-    "Misnamed",
-    "Refuted",
-    "capture_failures",
-    "claim_failure",
-    "evidence_of",
-    "guess",
-    "parse_claim",
-    "true_claims",
-]

@@ -6,15 +6,3 @@ from gqt.corpus._files import FilesOnDisk
 from gqt.corpus._manifest import Manifest, ManifestObject, parse_manifest
 from gqt.corpus._rules import AppliedRules, ManifestRules
 from gqt.corpus._strip import parse_strip
-
-__all__ = [
-    "AppliedRules",
-    "Corpus",
-    "FilesOnDisk",
-    "Manifest",
-    "ManifestObject",
-    "ManifestRules",
-    "corpus_edits",
-    "parse_manifest",
-    "parse_strip",
-]

@@ -1,5 +1,3 @@
 """What was seen of one query, whether a case, a corpus or a Python test sent it."""
 
 from gqt.observation._model import Observation, Sender
-
-__all__ = ["Observation", "Sender"]

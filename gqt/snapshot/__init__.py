@@ -2,5 +2,3 @@
 
 from gqt.snapshot._format import Entry, ForeignFile, Snapshot, parse_snapshot, query_text
 from gqt.text import same
-
-__all__ = ["Entry", "ForeignFile", "Snapshot", "parse_snapshot", "query_text", "same"]

@@ -5,21 +5,3 @@ from gqt.text._jsonpath import compile_path, find, parent_path
 from gqt.text._mappings import SETTING_WORDING, Wording, check_mapping
 from gqt.text._reading import Source, decode, deep_nesting, parse_json, read_text
 from gqt.text._schemas import JsonLocations, validate
-
-__all__ = [
-    "SETTING_WORDING",
-    "JsonLocations",
-    "Source",
-    "Wording",
-    "check_mapping",
-    "compile_path",
-    "decode",
-    "deep_nesting",
-    "find",
-    "fingerprint",
-    "parent_path",
-    "parse_json",
-    "read_text",
-    "same",
-    "validate",
-]

@@ -1,5 +1,3 @@
 """A database in any language, behind a program that speaks JSON lines."""
 
 from gqt_engines.adapter.engine import AdapterEngine
-
-__all__ = ["AdapterEngine"]

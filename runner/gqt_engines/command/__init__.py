@@ -1,5 +1,3 @@
 """Any program that prints JSON, as a planner."""
 
 from gqt_engines.command.engine import CommandEngine
-
-__all__ = ["CommandEngine"]

@@ -10,18 +10,3 @@ from gqt_engines.common.rows import (
     record_rows,
 )
 from gqt_engines.common.values import Field, Values, checked_times, decoded_bytes, whole_number
-
-__all__ = [
-    "Field",
-    "Locator",
-    "TableRows",
-    "Values",
-    "checked_times",
-    "data_files",
-    "decoded_bytes",
-    "file_rows",
-    "fixture_rows",
-    "jsonl_records",
-    "record_rows",
-    "whole_number",
-]

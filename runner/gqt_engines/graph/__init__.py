@@ -1,5 +1,3 @@
 """The `graph` engine: GQ over Lance tables. A query goes parse, check, plan, execute."""
 
 from gqt_engines.graph.engine import GraphEngine
-
-__all__ = ["GraphEngine"]

@@ -17,27 +17,3 @@ from gqt_engines.lance.tables import (
     quote_string,
     scanner,
 )
-
-__all__ = [
-    "Dataset",
-    "IndexFact",
-    "IndexStatement",
-    "LanceEngine",
-    "Meter",
-    "Quote",
-    "apply_index_statement",
-    "catalog_indexes",
-    "decide_access",
-    "failing_as",
-    "find",
-    "index_facts",
-    "is_full",
-    "library",
-    "open_table",
-    "parse_index_statement",
-    "private_copy",
-    "quote_column",
-    "quote_string",
-    "scanner",
-    "statistics_row",
-]

@@ -6,12 +6,15 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gqt import GqtError, PlanningError
 from gqt.errors import shorten
 
-Dataset = Any
+if TYPE_CHECKING:
+    from lance import LanceDataset
+
+Dataset: TypeAlias = "LanceDataset"
 """A `lance.LanceDataset`: one table at one version, with caches and I/O counts of its own."""
 
 _SOURCE_PLACE = re.compile(r",?\s*(?:location: )?[^\s,]+\.rs:\d+(?::\d+)?")

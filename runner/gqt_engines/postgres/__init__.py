@@ -25,7 +25,7 @@ class PostgresEngine(SqlEngine):
     @cached_property
     def _server(self) -> "Server":
         try:
-            import psycopg  # noqa: F401
+            import psycopg
         except ImportError:
             hint = "pip install 'pytest-gqt[postgres]'"
             raise EngineUnavailable("the postgres engine needs psycopg", hint=hint) from None

@@ -1,5 +1,3 @@
 """Apache Spark, over the fixture as Parquet files."""
 
 from gqt_engines.spark.engine import SparkEngine
-
-__all__ = ["SparkEngine"]

@@ -14,27 +14,3 @@ from gqt_engines.sql.script import (
     statements,
 )
 from gqt_engines.sql.session import MUTATE_HINT, SqlSession, only_reads, plain_cell, write_each
-
-__all__ = [
-    "MUTATE_HINT",
-    "Dialect",
-    "SqlEngine",
-    "SqlSession",
-    "TargetTable",
-    "at_its_row",
-    "bind",
-    "first_word",
-    "load_fixture",
-    "no_key",
-    "only_reads",
-    "placeholders",
-    "plain_cell",
-    "quote_name",
-    "quote_text",
-    "refuse_several",
-    "require_one",
-    "run_scripts",
-    "statements",
-    "without_clock",
-    "write_each",
-]

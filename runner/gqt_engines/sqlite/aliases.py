@@ -124,7 +124,7 @@ def with_unique_aliases(sql: str, schema: Schema) -> tuple[str, dict[str, set[Ta
 def _parsed(sql: str) -> "Expr":
     """With every join a CROSS JOIN: each other join with no ON would double sqlglot's time."""
     from sqlglot import Dialect, exp
-    from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
+    from sqlglot.tokens import Token, TokenType
 
     dialect, kept = Dialect.get_or_raise("sqlite"), list[Token]()
     for token in dialect.tokenize(sql):

@@ -3,5 +3,3 @@
 from gqt_runner.capture.capture import Capture, Planned
 from gqt_runner.capture.plans import Plans
 from gqt_runner.capture.snapshots import SnapshotsOfTest
-
-__all__ = ["Capture", "Planned", "Plans", "SnapshotsOfTest"]

@@ -1,5 +1,3 @@
 """The `gqt` command."""
 
 from gqt_runner.cli.app import main
-
-__all__ = ["main"]

@@ -6,19 +6,3 @@ from gqt_runner.execution.explain import Request, explain_case, explanations
 from gqt_runner.execution.judging import JudgedCase, check_claim_engines, judge_case
 from gqt_runner.execution.refilling import refill
 from gqt_runner.execution.runner import OpenCase, Runner, read_case
-
-__all__ = [
-    "JudgedCase",
-    "LoadedEngine",
-    "OpenCase",
-    "Request",
-    "Runner",
-    "TimedOut",
-    "check_claim_engines",
-    "explain_case",
-    "explanations",
-    "judge_case",
-    "load_engine",
-    "read_case",
-    "refill",
-]

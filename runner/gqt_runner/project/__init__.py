@@ -20,27 +20,3 @@ from gqt_runner.project.installed import (
     engine_names,
     engines_by_driver,
 )
-
-__all__ = [
-    "MANIFEST",
-    "Config",
-    "Fixtures",
-    "Listing",
-    "Project",
-    "Toml",
-    "absolute",
-    "case_files",
-    "cases_in",
-    "check_engine",
-    "checkout_root",
-    "clear_drafts",
-    "engine_entry_point",
-    "engine_names",
-    "engines_by_driver",
-    "holds_cases",
-    "is_foreign",
-    "mentions_plans",
-    "parse_config",
-    "project_root",
-    "write_atomically",
-]

@@ -12,20 +12,3 @@ from gqt_runner.pytest_glue.python_tests import (
     stem_of,
 )
 from gqt_runner.pytest_glue.state import State
-
-__all__ = [
-    "UNREADABLE",
-    "CaseFile",
-    "CollectedTests",
-    "State",
-    "VerdictItem",
-    "attach_outcome",
-    "check_of",
-    "close_run",
-    "collected_tests",
-    "failures_of_report",
-    "folder_of",
-    "owner",
-    "owner_and_engine",
-    "stem_of",
-]

@@ -11,21 +11,3 @@ from gqt_runner.review.items import ReviewItem, grouped, one_line
 from gqt_runner.review.page import as_html
 from gqt_runner.review.pending import Pending, committed, repository
 from gqt_runner.review.trees import FileTree
-
-__all__ = [
-    "FileTree",
-    "Pending",
-    "ReviewItem",
-    "accept_pending",
-    "annotations",
-    "as_html",
-    "as_markdown",
-    "committed",
-    "diff_text",
-    "grouped",
-    "one_line",
-    "repository",
-    "review_pending",
-    "run_gate",
-    "write_summary",
-]

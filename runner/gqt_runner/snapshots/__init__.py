@@ -6,21 +6,3 @@ from gqt_runner.snapshots.pending import SOURCE_SUFFIX, drop_pending, pending_pa
 from gqt_runner.snapshots.policy import Policy, Update, in_ci
 from gqt_runner.snapshots.store import Observed, compare_with_stored
 from gqt_runner.snapshots.verdict import Verdict
-
-__all__ = [
-    "SOURCE_SUFFIX",
-    "Observed",
-    "Orphan",
-    "Policy",
-    "Update",
-    "Verdict",
-    "compare_with_stored",
-    "decide",
-    "delete_orphan",
-    "drop_pending",
-    "find_orphans",
-    "in_ci",
-    "is_ours",
-    "pending_path",
-    "source_digest",
-]

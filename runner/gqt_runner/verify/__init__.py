@@ -1,5 +1,3 @@
 """`gqt verify`, which tests the tests."""
 
 from gqt_runner.verify.command import verify_paths
-
-__all__ = ["verify_paths"]

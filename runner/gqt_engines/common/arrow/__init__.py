@@ -8,12 +8,3 @@ from gqt_engines.common.arrow.tables import (
     shape_of,
     time_as_written,
 )
-
-__all__ = [
-    "fields_of",
-    "fixture_tables",
-    "read_file",
-    "record_tables",
-    "shape_of",
-    "time_as_written",
-]

@@ -1,15 +1,15 @@
 """GQ types as Arrow types, and small operations that Arrow lacks."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gqt_engines.graph.language.types import EXACT, Type
 
-Array = Any
-Table = Any
+Array: TypeAlias = pa.Array | pa.ChunkedArray
+Table: TypeAlias = pa.Table
 
 _SCALARS = {
     "String": pa.string(),

@@ -1,5 +1,3 @@
 """Table definitions, for engines that keep tables as files."""
 
 from gqt_engines.sql.ddl.create_table import TableDefinition, read_table
-
-__all__ = ["TableDefinition", "read_table"]

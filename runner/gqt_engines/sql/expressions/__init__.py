@@ -8,5 +8,3 @@ from gqt_engines.sql.expressions.spelling import (
     split,
     table_aliases,
 )
-
-__all__ = ["conjunction", "predicates", "sort_key", "spell", "split", "table_aliases"]

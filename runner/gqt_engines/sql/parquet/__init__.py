@@ -6,17 +6,3 @@ from gqt_engines.sql.parquet.files import folder_name, stored_schema
 from gqt_engines.sql.parquet.layout import Role, role_of
 from gqt_engines.sql.parquet.plans import SHOWS, predicate, probe_first
 from gqt_engines.sql.parquet.process import log_tail
-
-__all__ = [
-    "SHOWS",
-    "Database",
-    "ParquetEngine",
-    "Role",
-    "folder_name",
-    "log_tail",
-    "predicate",
-    "probe_first",
-    "role_of",
-    "rows_of",
-    "stored_schema",
-]
