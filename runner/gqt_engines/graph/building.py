@@ -20,7 +20,7 @@ def build(fixture: Fixture, folder: Path, *, legacy: bool) -> None:
         raise GqtError(cause, hint="give the fixture a schema.pg")
     store = Store.create(folder, read_schema(fixture.schema), legacy=legacy)
     load_files(store, fixture.files)
-    load_batches(store, fixture.batches(), "insert")
+    load_batches(store, fixture.batches(), "insert", fixture=True)
     if fixture.indexes:
         build_indexes(store)
     session = GraphSession(store)

@@ -56,7 +56,9 @@ MATCHES = [
     ("count { $x: Book } > 1", "T39: count block must reference"),
     ("count { $b cites $x } > $b.year", "T40: count over a block compares with a literal, now()"),
     ("$b.year", "T41: a filter must be Boolean, got I32?"),
-    ("$b.year or true", "T41: `or` needs Bool operands"),
+    ("$b.year or true", "T41: `or` needs Bool operands, got I32? and Bool"),
+    ("true and $b.title", "T41: `and` needs Bool operands, got Bool and String"),
+    ("true or $b.year = 1 or $b.title", "T41: `or` needs Bool operands, got Bool? and String"),
     ("not $b.year", "T41: `not` needs a Bool operand"),
     ("$x: Book { year: $b.year }", "T45"),
     ("$__x: Book", "T49: variable name `$__x` is reserved"),
@@ -207,6 +209,17 @@ def test_a_wrong_statement(books, text, message):
     ("text", "feature"),
     [
         ("branch list", "branches"),
+        ("query q() { match { from nearest({ match { $b: Book } }) } }", "`from nearest"),
+        ("query q() { match { $b: Book\n from bm25({ match { $c: Book } }) } }", "`from bm25"),
+        ("query q() { let $x = { match { $b: Book } return { $b } } }", "`let`"),
+        ("query q() { match { $b: Book  let $x = { match { $c: Book } } } }", "`let`"),
+        ("query q() { match { $b: Book  let $x = 1 } return { $x } }", "`let`"),
+        ("query q() { match { $b: Book } let $x = { } return { $b } }", "`let`"),
+        ("query q() { match { $b: Book | Author } return { $b } }", "several types"),
+        ("query q() { match { $b: Book  optional { $b cites $c } } }", "`optional`"),
+        ("gq 3; query q() { match { $b: Book } return { $b } }", "`gq 3;`"),
+        ("set query_memory_bytes = 1024; show all;", "`query_memory_bytes`"),
+        ("show query_memory_bytes;", "`query_memory_bytes`"),
         ("query q() { match { $b: Book } where $b.year = 1 return { $b } }", "GQ 3"),
         ("query q() { match { $b: Book, $c: Book } return { $b } }", "GQ 3"),
     ],
@@ -214,6 +227,24 @@ def test_a_wrong_statement(books, text, message):
 def test_what_is_left_out_is_named(books, text, feature):
     with pytest.raises(Unsupported, match=feature):
         books.session.run(Statement(text))
+
+
+@pytest.mark.parametrize(
+    ("member", "feature"),
+    [
+        ('t: String @index(fulltext, analyzer = "english_v1")', "analyzer"),
+        ('v: Vector(2, distance = "cosine")', "distance"),
+    ],
+)
+def test_what_is_left_out_of_schemas_is_named(make_graph, member, feature):
+    with pytest.raises(Unsupported, match=feature):
+        make_graph(f"node A {{ {member} }}")
+
+
+def test_later_words_in_a_string_or_comment_are_only_text(books):
+    assert (
+        books.rows('match { $b: Book { title: "let $x = 1" } } /* union { $ */ return { $b }') == []
+    )
 
 
 def test_the_widest_filter_that_is_allowed_reaches_lance(people):

@@ -14,6 +14,7 @@ node A {
 edge Has: A -> A @card(1..2)
 edge Pair: A -> A { @unique(@src, @dst) }
 """
+NEW = 'insert A { k: "new" } insert Has { from: "new", to: "a" }'
 EVERYTHING = "match { $a: A } return { $a } order { $a.k }"
 
 
@@ -39,10 +40,35 @@ def ruled(make_graph):
 def test_a_write_that_breaks_a_rule_changes_nothing(ruled, write, message):
     before = ruled.rows(EVERYTHING)
     with pytest.raises(StatementError, match=message) as raised:
-        ruled.write(f'insert A {{ k: "new" }}\n{write}', "$s: String", s="z")
+        ruled.write(f"{NEW}\n{write}", "$s: String", s="z")
     assert raised.value.line == 2
     ruled.session.restart()
     assert ruled.rows(EVERYTHING) == before
+
+
+@pytest.mark.parametrize(
+    ("write", "source"),
+    [
+        ('insert A { k: "d" }', "d"),
+        ('insert A { k: "b" }', "b"),
+        ('update A set { n: 1 } where k = "c"', "c"),
+    ],
+)
+def test_a_node_that_is_written_needs_its_fewest_edges(ruled, write, source):
+    with pytest.raises(
+        StatementError, match=rf"Has: source '{source}' has 0 edges \(min 1\)"
+    ) as raised:
+        ruled.write(f"{NEW}\n{write}")
+    assert raised.value.line == 2
+    assert ruled.write('update A set { n: 1 } where k = "a"') == (1, 0)
+    assert ruled.write('update A set { n: 1 } where k = "nobody"') == (0, 0)
+
+
+def test_a_loaded_node_needs_its_fewest_edges(ruled):
+    with pytest.raises(GqtError, match="source 'd' has 0 edges"):
+        ruled.session.load([[node("A", k="d")]], "insert")
+    ruled.session.load([[node("A", k="d"), edge("Has", "d", "a")]], "insert")
+    assert ruled.column("match { $a: A } return { $a.k }") == ["a", "b", "c", "d"]
 
 
 def test_a_delete_may_not_leave_too_few_edges(ruled):
@@ -53,10 +79,8 @@ def test_a_delete_may_not_leave_too_few_edges(ruled):
 
 def test_rules_are_checked_on_the_final_state(ruled):
     swap = 'update A set { email: "e" } where k = "b"  update A set { email: "f" } where k = "a"'
-    assert ruled.write(f'insert Has {{ from: "d", to: "a" }} insert A {{ k: "d" }} {swap}') == (
-        3,
-        1,
-    )
+    edges = 'insert Has { from: "d", to: "a" } insert Has { from: "b", to: "a" }'
+    assert ruled.write(f'{edges} insert A {{ k: "d" }} {swap}') == (3, 2)
     assert ruled.rows('match { $a: A { email: "e" } } return { $a.k }') == [("b",)]
 
 
@@ -71,8 +95,8 @@ def test_a_write_that_stops_between_two_tables_is_never_seen(ruled, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(store, "_write", fail_on_edges)
         with pytest.raises(GqtError, match="No space left"):
-            ruled.write('insert A { k: "lost" } insert Pair { from: "lost", to: "a" }')
-    ruled.write('insert A { k: "kept" }')
+            ruled.write('insert A { k: "lost" } insert Has { from: "lost", to: "a" }')
+    ruled.write('insert A { k: "kept" } insert Has { from: "kept", to: "a" }')
     assert ruled.column("match { $a: A } return { $a.k }") == ["a", "b", "c", "kept"]
 
 

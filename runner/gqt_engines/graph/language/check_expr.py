@@ -1,6 +1,6 @@
 """Resolves the names in an expression, gives each part its type and inserts numeric casts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gqt.errors import suggest
@@ -57,12 +57,10 @@ class Scope:
                 cause = "search predicates require a standalone call or `= true`"
                 raise type_error(38, cause, part.line, "join it to other filters only by `and`")
         checked = [self.check(part) for part in parts]
-        for part in checked:
-            if part.type.is_a("Bool") and part.op != "aggregate":
-                continue
-            if len(parts) > 1:
-                raise type_error(41, f"`and` needs Bool operands, got {part.type}", part.line)
-            raise type_error(41, f"a filter must be Boolean, got {part.type}", part.line)
+        if len(checked) > 1:
+            _check_operands("and", checked)
+        elif not _is_boolean(only := checked[0]):
+            raise type_error(41, f"a filter must be Boolean, got {only.type}", only.line)
         return checked
 
     def _entity(self, expr: Expr) -> Entity:
@@ -98,10 +96,7 @@ class Scope:
 
     def _logic(self, expr: Expr) -> Expr:
         args = tuple(map(self.check, expr.args))
-        for arg in args:
-            if not arg.type.is_a("Bool") or arg.op == "aggregate":
-                need = "a Bool operand" if expr.op == "not" else "Bool operands"
-                raise type_error(41, f"`{expr.op}` needs {need}, got {arg.type}", arg.line)
+        _check_operands(expr.op, args)
         return _test(expr, args)
 
     def _aggregate(self, expr: Expr) -> Expr:
@@ -281,3 +276,19 @@ def _cast(expr: Expr, base: str) -> Expr:
     if expr.type.base == base:
         return expr
     return Expr("cast", (expr,), type=replace(expr.type, base=base), line=expr.line)
+
+
+def _is_boolean(expr: Expr) -> bool:
+    return expr.type.is_a("Bool") and expr.op != "aggregate"
+
+
+def _check_operands(op: str, operands: Sequence[Expr]) -> None:
+    """A chain groups from the left, so after its first pair the left type is that of a test."""
+    for place, wrong in enumerate(operands):
+        if _is_boolean(wrong):
+            continue
+        if op == "not":
+            raise type_error(41, f"`not` needs a Bool operand, got {wrong.type}", wrong.line)
+        *before, right = operands[: max(place, 1) + 1]
+        left = replace(before[0].type, nullable=any(one.type.nullable for one in before))
+        raise type_error(41, f"`{op}` needs Bool operands, got {left} and {right.type}", wrong.line)

@@ -102,6 +102,10 @@ def prepare(grammar: str, builder: type[TypeBuilder]) -> None:
     _parser(grammar, builder)
 
 
+def without_strings_or_comments(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(" ", text)
+
+
 def _blank_comment(found: re.Match[str]) -> str:
     return re.sub(r"[^\n]", " ", found[0]) if found[1] else found[0]
 

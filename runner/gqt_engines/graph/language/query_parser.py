@@ -18,6 +18,7 @@ from gqt_engines.graph.language.parsing import (
     parse,
     prepare,
     unquote,
+    without_strings_or_comments,
 )
 from gqt_engines.graph.language.types import BOOL, STRING, Type
 from gqt_engines.graph.language.values import NOW, Unfit, parse_date, parse_datetime
@@ -27,6 +28,11 @@ MAX_TERMS = 1000
 # Expressions and plans are walked by recursion. Each step of a pattern is a few levels of its plan.
 MAX_DEPTH = 64
 MAX_STEPS = 48
+
+# Sought before parsing, which would take the first word for a name, and stop later or not at all.
+_LATER_CLAUSE = re.compile(
+    r"(?<![\w$.@])(from\s+\w+(?=\s*\()|let(?=\s+\$\w+\s*=)|(?:optional|union)(?=\s*\{\s*[^\d\s]))"
+)
 
 _ARITIES = {"fuzzy": (2, 3), "rrf": (2, 3)}
 _COUNT_ROWS = Expr("count_rows", type=Type("I64"))
@@ -243,6 +249,10 @@ def _diagnose(before: str, after: str, expected: set[str], line: int) -> None:
         cause = "Q002: expected `(`: a query declares its parameters even when it has none"
         raise parse_error(cause, line)
     marks = {
+        "a binding of several types, `A | B`": re.search(r"\$\w+\s*:\s*[A-Z]\w*\s*$", before)
+        and re.match(r"\|\s*[A-Z]", after),
+        "the header `gq 3;`": at_statement and re.match(r"gq\s+3\s*;", after),
+        "`limit` with a parameter": re.search(r"\blimit\s*$", before) and after.startswith("$"),
         "`where` after `match`": "_RETURN" in expected and re.match(r"where\b", after),
         "commas between clauses": "NOT_BLOCK" in expected and re.match(r",\s*[$\w]", after),
         "`return distinct`": re.search(r"\breturn\s*$", before) and re.match(r"distinct\b", after),
@@ -260,5 +270,7 @@ def prepare_parser() -> None:
 
 @lru_cache(maxsize=256)
 def parse_script(text: str) -> syntax.Script:
+    if clause := _LATER_CLAUSE.search(without_strings_or_comments(text)):
+        raise Unsupported(f"GQ 3 (`{' '.join(clause[0].split())}`)")
     script: syntax.Script = parse(text, "query.lark", _Builder, _diagnose)
     return script

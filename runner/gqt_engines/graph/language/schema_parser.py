@@ -1,5 +1,6 @@
 """The text of `.pg` files as a `Schema`."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -97,8 +98,17 @@ class _Builder(TypeBuilder):
 
 
 def parse_declarations(text: str) -> tuple[Declaration, ...]:
-    declarations: tuple[Declaration, ...] = parse(text, "schema.lark", _Builder)
+    declarations: tuple[Declaration, ...] = parse(text, "schema.lark", _Builder, _diagnose)
     return declarations
+
+
+def _diagnose(before: str, after: str, _expected: set[str], _line: int) -> None:
+    """Name what belongs to a later edition of the language."""
+    option = re.search(r"@index\s*\(\s*fulltext\s*,\s*(analyzer|scorer)\s*$", before)
+    if option and after.startswith("="):
+        raise Unsupported(f"GQ 3 (`@index(fulltext, {option[1]} = ...)`)")
+    if re.search(r"\bVector\s*\(\s*\d+\s*$", before) and re.match(r",\s*distance\s*=", after):
+        raise Unsupported("GQ 3 (`Vector(n, distance = ...)`)")
 
 
 def read_schema(sources: Sequence[Source]) -> Schema:

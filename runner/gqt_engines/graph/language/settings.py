@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from gqt import Unsupported
 from gqt.errors import suggest
 from gqt_engines.graph.language.errors import parse_error
 from gqt_engines.graph.language.syntax import Setting, Show
@@ -61,6 +62,8 @@ def shown(settings: Settings, show: Show) -> list[list[str]]:
 
 
 def _definition(name: str, line: int) -> _Definition:
+    if name == "query_memory_bytes":
+        raise Unsupported(f"the setting `{name}`")
     if name not in _DEFINITIONS:
         raise parse_error(f"Q003: unknown setting `{name}`", line, suggest(name, _DEFINITIONS))
     return _DEFINITIONS[name]

@@ -11,8 +11,16 @@ from gqt_engines.graph.language.types import FLOATS, Type
 from gqt_engines.graph.storage.draft import Change, Draft, Violation
 
 
-def commit_checked(draft: Draft) -> None:
-    """Commit all of the draft or, with a `Violation`, none of it."""
+def commit_checked(draft: Draft, *, fixture: bool = False) -> None:
+    """Commit all of the draft or, with a `Violation`, none of it.
+
+    A fixture may bring a node in one commit and its edges in another, as every recipe does.
+    """
+    written = (
+        {}
+        if fixture
+        else {c.entity.name: c.added for c in draft.changes.values() if not c.entity.ends}
+    )
     for change in list(draft.changes.values()):
         entity = change.entity
         if len(change.added):
@@ -24,10 +32,13 @@ def commit_checked(draft: Draft) -> None:
                 _check_unique(draft, change, rule)
             for column, end in zip((SRC, DST), entity.ends, strict=False):
                 _check_end(draft, change, column, draft.store.schema.nodes[end])
-        if entity.cardinality != (0, None):
-            _check_cardinality(draft, change)
         if not entity.ends and len(change.removed):
             _check_no_edge_dangles(draft, change)
+    for edge in draft.store.schema.edges.values():
+        if edge.cardinality != (0, None):
+            _check_cardinality(
+                draft, edge, written.get(edge.ends[0]) if edge.cardinality[0] else None
+            )
     draft.commit()
 
 
@@ -106,12 +117,18 @@ def _check_end(draft: Draft, change: Change, column: str, node: Entity) -> None:
     _refuse(draft, change.added, missing, column, column.removeprefix("__"), after)
 
 
-def _check_cardinality(draft: Draft, change: Change) -> None:
-    """Of the nodes that gain or lose an edge. One that never had any is not judged."""
-    edge = change.entity
-    stored = draft.store.view.read(edge.table, [ID, SRC])
-    losing = stored[SRC].filter(among(stored[ID], change.removed))
-    touched = pc.unique(pa.concat_arrays([flat(change.added[SRC]), flat(losing)]))
+def _check_cardinality(draft: Draft, edge: Entity, written: Table | None) -> None:
+    """Of the source nodes that gain or lose an edge, and of those that are `written`."""
+    sources = [] if written is None else [(written, ID)]
+    ids = [flat(rows[column]) for rows, column in sources]
+    if (change := draft.changes.get(edge.table)) and (len(change.added) or len(change.removed)):
+        stored = draft.store.view.read(edge.table, [ID, SRC])
+        losing = stored[SRC].filter(among(stored[ID], change.removed))
+        ids = [flat(change.added[SRC]), flat(losing), *ids]
+        sources.insert(0, (change.added, SRC))
+    if not ids:
+        return
+    touched = pc.unique(pa.concat_arrays(ids))
     nodes = draft.rows(draft.store.schema.nodes[edge.ends[0]], [])[ID]
     touched = touched.filter(among(touched, nodes))
     counts = pc.value_counts(draft.rows(edge, [SRC])[SRC])
@@ -125,7 +142,8 @@ def _check_cardinality(draft: Draft, change: Change) -> None:
         bound = f"min {least}" if degrees[first].as_py() < least else f"max {most}"
         found_text = f"source '{touched[first]}' has {degrees[first]} edges ({bound})"
         cause = f"@card violation on edge {edge.name}: {found_text}"
-        draft.refuse(change.added.filter(pc.equal(change.added[SRC], touched[first])), cause)
+        for rows, column in sources:
+            draft.refuse(rows.filter(pc.equal(rows[column], touched[first])), cause)
         raise Violation(cause)
 
 

@@ -21,7 +21,7 @@ from gqt_engines.graph.storage.draft import Draft, Violation
 from gqt_engines.graph.storage.store import Store
 
 
-def load_batches(store: Store, batches: Batches, mode: str) -> None:
+def load_batches(store: Store, batches: Batches, mode: str, *, fixture: bool = False) -> None:
     """One commit for each batch. `replace` empties a table in the first batch that has it."""
     replaced: set[str] = set()
     for batch in batches:
@@ -32,7 +32,7 @@ def load_batches(store: Store, batches: Batches, mode: str) -> None:
                 draft.remove(entity, flat(draft.rows(entity, [])[ID]))
             places = [record.at for record in records]
             draft.add(entity, _from_records(entity, records), places, upsert=mode == "upsert")
-        commit_checked(draft)
+        commit_checked(draft, fixture=fixture)
 
 
 def load_files(store: Store, files: Mapping[str, Path]) -> None:
@@ -58,7 +58,7 @@ def _load_files(store: Store, files: Mapping[str, Path], *, by_line: bool) -> No
             draft.add(entity, _from_records(entity, records), places, upsert=False)
         else:
             draft.add(entity, *_from_file(entity, path, by_line=by_line), upsert=False)
-    commit_checked(draft)
+    commit_checked(draft, fixture=True)
 
 
 def _by_type(batch: Sequence[Record], schema: Schema) -> Iterator[tuple[Entity, list[Record]]]:
