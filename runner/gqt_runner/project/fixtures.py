@@ -1,20 +1,16 @@
 """Reading a case's fixture, from its own sections or from a folder."""
 
 import hashlib
-import re
+import os
 from dataclasses import replace
 from pathlib import Path
 
 from gqt import Batches, Fixture, GqtError, Location, Source
 from gqt.case import Case, Recipe, SeedLines
-from gqt.errors import nearest, suggest
+from gqt.errors import suggest
 from gqt.text import read_text
-from gqt_runner.project.installed import engine_names
 from gqt_runner.project.migrations import read_migrations
-
-_DATA_SUFFIXES = (".csv", ".jsonl", ".parquet", ".lance")
-_SCRIPT = re.compile(r"(?:schema|setup)(?:\.([\w-]+))?\.(?:sql|pg|gq)")
-_FIXED_NAMES = ("seed.jsonl", "generate.yaml", "fixture.toml")
+from gqt_runner.project.stray_files import DATA_SUFFIXES, FIXED_NAMES, is_hidden, refuse_stray_files
 
 
 class Fixtures:
@@ -70,7 +66,7 @@ def _find(fixtures: Path, name: Source) -> Path:
 
 def _read_folder(folder: Path, engine: str, language: str, identity: str) -> Fixture:
     def first(*names: str) -> list[Source]:
-        paths = [folder / name for name in names if (folder / name).is_file()]
+        paths = [folder / name for name in names if os.path.lexists(folder / name)]
         return [Source(read_text(path), Location(path, 1)) for path in paths[:1]]
 
     files = _data_files(folder)
@@ -83,9 +79,8 @@ def _read_folder(folder: Path, engine: str, language: str, identity: str) -> Fix
     if schema and (migrations.schema or migrations.run):
         hint = "a copy of the schema goes stale: delete it, and put any extras in setup.sql"
         raise GqtError("the fixture also takes its schema from fixture.toml", schema[0].at, hint)
-    if not (migrations.schema or migrations.run):
-        _refuse_other_scripts(folder)
     schema = schema or migrations.schema
+    refuse_stray_files(folder, files.values(), schema, migrations)
     if not (schema or migrations.run or any(path.suffix == ".lance" for path in files.values())):
         cause = f"the fixture has no schema for {engine}"
         raise GqtError(cause, Location(folder), f"add schema.{suffix}")
@@ -99,38 +94,9 @@ def _read_folder(folder: Path, engine: str, language: str, identity: str) -> Fix
 def _data_files(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "~$")) or path.name in _FIXED_NAMES:
+        if is_hidden(path) or path.name in FIXED_NAMES or path.suffix.lower() not in DATA_SUFFIXES:
             continue
-        if path.suffix.lower() not in _DATA_SUFFIXES:
-            _refuse_near_miss(path)
-        elif files.setdefault(path.stem, path) != path:
+        if files.setdefault(path.stem, path) != path:
             cause = f"{files[path.stem].name} also holds the rows of {path.stem}"
             raise GqtError(cause, Location(path), "keep one of the two")
     return files
-
-
-def _refuse_other_scripts(folder: Path) -> None:
-    for path in sorted(folder.glob("[!.]*.sql")):
-        if not _SCRIPT.fullmatch(path.name):
-            hint = "put its statements in schema.sql or setup.sql, or move the file away"
-            raise GqtError("fixtures do not run a file of this name", Location(path), hint)
-
-
-def _refuse_near_miss(path: Path) -> None:
-    """A misnamed file would be passed over, leaving a table empty or an index out."""
-    at = Location(path)
-    if path.is_dir():
-        inside = {child.suffix for child in path.iterdir()}
-        # With a schema it is a fixture of its own.
-        if inside & set(_DATA_SUFFIXES) and not inside & {".sql", ".pg", ".toml"}:
-            raise GqtError("fixtures do not read rows in a subfolder", at, "move the files up")
-    elif script := _SCRIPT.fullmatch(path.name):
-        if script[1] and script[1] not in engine_names():
-            raise GqtError(f"unknown engine `{script[1]}`", at, suggest(script[1], engine_names()))
-    elif path.suffix.lower() in (".tsv", ".json", ".ndjson", ".xlsx", ".xls", ".pq", ".gz", ".zip"):
-        hint = "save the rows as <table>.csv, .jsonl or .parquet, or move the file away"
-        raise GqtError(f"fixtures do not read {path.suffix} files", at, hint)
-    elif not path.name.endswith(("~", ".bak", ".orig", ".md")) and (
-        close := nearest(path.name, ("schema.sql", "schema.pg", "setup.sql", *_FIXED_NAMES), 0.8)
-    ):
-        raise GqtError("fixtures do not read a file of this name", at, f"did you mean `{close}`?")

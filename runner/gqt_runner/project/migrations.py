@@ -7,15 +7,13 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from gqt import GqtError, Location, Source
 from gqt.text import read_text
 from gqt_runner.project.config import Toml
-
-# Undoing a migration would bring back the very index that it drops.
-_DOWN_SECTION = re.compile(r"(?im)^--\s*(?:\+goose |\+migrate |migrate:)down\b")
-_DOWN_FILE = re.compile(r"(?:^|\.)down\.sql$|^U\d[\d._]*__")
+from gqt_runner.project.migration_files import scripts_to_run
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +22,8 @@ class Migrations:
     command: list[str] = field(default_factory=list)
     watched: list[Path] = field(default_factory=list)
     run: Callable[[str], None] | None = None
+    matched: list[Path] = field(default_factory=list)
+    """All that `schema` names, with the files that do not run."""
 
 
 def read_migrations(path: Path) -> Migrations:
@@ -35,19 +35,17 @@ def read_migrations(path: Path) -> Migrations:
     if command and not toml.values.get("watch"):
         hint = 'add `watch = ["../../migrations/**/*.py"]`, or a new migration would go unseen'
         raise GqtError("`command` needs `watch`", at, hint)
-    schema = [
-        Source(_DOWN_SECTION.split(read_text(file))[0], Location(file, 1))
-        for file in _files(toml, "schema", path)
-        if not _DOWN_FILE.search(file.name)
-    ]
+    groups = _files(toml, "schema", path)
+    schema = [source for files in groups for source in scripts_to_run(files)]
     scripts = [path.parent / word for word in command if os.path.isfile(path.parent / word)]
     run = partial(_run, command, at) if command else None
-    return Migrations(schema, command, [*scripts, *_files(toml, "watch", path)], run)
+    watched = [*scripts, *chain(*_files(toml, "watch", path))]
+    return Migrations(schema, command, watched, run, list(chain(*groups)))
 
 
-def _files(toml: Toml, key: str, path: Path) -> list[Path]:
-    """The files that the patterns match: pattern by pattern, and V2 before V10."""
-    files: list[Path] = []
+def _files(toml: Toml, key: str, path: Path) -> list[list[Path]]:
+    """For each pattern, the files that it is the first to match."""
+    groups: list[list[Path]] = []
     for pattern in toml.values.get(key, ()):
         names = glob.glob(pattern, root_dir=path.parent, recursive=True)
         matched = [Path(os.path.normpath(path.parent / name)) for name in names]
@@ -56,10 +54,8 @@ def _files(toml: Toml, key: str, path: Path) -> list[Path]:
         if not matched:
             hint = "patterns are relative to the fixture's folder"
             raise GqtError(f"`{pattern}` matches no file", toml.place(key), hint)
-        files += sorted(
-            matched, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(32), f.as_posix())
-        )
-    return list(dict.fromkeys(files))
+        groups.append(sorted(set(matched).difference(*groups)))
+    return groups
 
 
 def _run(command: list[str], at: Location, url: str) -> None:

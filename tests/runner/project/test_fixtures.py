@@ -84,6 +84,21 @@ def test_parquet(fixture):
         ({"t.csv": CSV, "t.jsonl": "{}"}, "also holds the rows of t"),
         ({"t.tsv": CSV}, "do not read .tsv"),
         ({"t.csv.gz": CSV}, "do not read .gz"),
+        ({"t.csv.zst": CSV}, "t.csv.zst: fixtures do not read .zst"),
+        ({"t.avro": CSV}, "do not read .avro"),
+        ({"t.txt": "007 1"}, "t.txt: fixtures do not read rows from a file of this name"),
+        ({"T": "007 1"}, "do not read rows from"),
+        ({"export.dat": CSV}, "do not read rows from"),
+        ({"u.csv.txt": "x"}, "do not read rows from"),
+        ({"indexes.SQL": "x"}, "indexes.SQL: fixtures do not run"),
+        ({"indexes.sql.txt": "x"}, "do not run"),
+        ({"indexes.ddl": "x"}, "do not run"),
+        ({"setup.graph.gq": "x"}, "setup.graph.gq: fixtures do not"),
+        (
+            {"schema.sql": None, "1.sql": SCHEMA, "fixture.toml": "schema = ['1.*']", "i.sql": "x"},
+            "i.sql: fixtures do not run",
+        ),
+        ({"t/day=1/part.PARQUET": "x"}, "rows in a subfolder"),
         ({"data/t.csv": CSV}, "rows in a subfolder"),
         ({"t.parquet": "no"}, "not a readable Parquet file"),
         ({"set_up.sql": "x"}, "did you mean `setup.sql`?"),
@@ -101,6 +116,18 @@ def test_parquet(fixture):
 )
 def test_a_mistake_in_a_fixture_names_file_line_and_cause(fixture, files, says):
     assert says in fixture(files)
+
+
+def test_files_that_hold_neither_rows_nor_statements_are_left_alone(fixture):
+    names = """README README.txt notes.txt LICENSE t.md t.py generate.py setup.sh Makefile t.csv~
+        t.csv.bak schema.sql.orig #schema.sql# .t.csv.swp t.csv.sha256 requirements.txt
+        tools/make.py small/schema.sql small/t.csv"""
+    assert fixture(dict.fromkeys(names.split(), "Made by hand, in May.\n") | {"t.csv": CSV}) == ""
+
+
+def test_a_setup_that_links_to_nothing_is_an_error(project, fixture):
+    project.write("fixtures/f/t.csv", CSV).with_name("setup.sql").symlink_to("gone.sql")
+    assert "setup.sql" in fixture({})
 
 
 def test_a_misspelt_fixture(fixture):
