@@ -14,6 +14,11 @@ from gqt_runner.project import engines_by_driver
 def link_to(target: object) -> Link:
     packages = packages_of(target)
     if "sqlalchemy" in packages:
+        from sqlalchemy import __version__
+
+        if __version__.startswith(("0.", "1.")):
+            cause = f"`plans` needs SQLAlchemy 2.0 or later, and this is {__version__}"
+            raise GqtError(cause, hint="upgrade it, or give the driver's own connection")
         from gqt_runner.capture.sqlalchemy_link import SQLAlchemyLink
 
         return SQLAlchemyLink(target)

@@ -66,3 +66,17 @@ def test_a_crash_is_reported_and_the_next_statement_runs(session):
     with pytest.raises(GqtError, match="the datafusion process ended"):
         session.run(Statement("SELECT 1"))
     assert rows_of(session, "SELECT 1") == [[1]]
+
+
+def test_stopping_survives_how_macos_answers_for_a_group_of_zombies(session, monkeypatch):
+    killpg = os.killpg
+
+    def as_on_macos(group, number):
+        killpg(group, number)
+        raise PermissionError
+
+    monkeypatch.setattr(os, "killpg", as_on_macos)
+    [engine] = processes_of("datafusion")
+    os.kill(engine, signal.SIGKILL)
+    with pytest.raises(GqtError, match="the datafusion process ended"):
+        session.run(Statement("SELECT 1"))

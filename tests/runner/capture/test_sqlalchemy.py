@@ -167,3 +167,9 @@ def test_asyncio(plans, url, failure):
     assert results == [(1, statement.senders[0].line)] * 3
     assert "access sequential" in failure(plan.check, "no full scan")
     assert [at.path.name for at in plan.senders] == ["test_sqlalchemy.py"]
+
+
+def test_an_old_sqlalchemy_is_named(plans, monkeypatch):
+    monkeypatch.setattr("sqlalchemy.__version__", "1.4.54")
+    with pytest.raises(pytest.fail.Exception, match=r"SQLAlchemy 2\.0 or later, and this is 1\.4"):
+        plans.explain(create_engine("sqlite://"), "SELECT 1")

@@ -105,7 +105,8 @@ def log_tail(folder: Path) -> str:
 
 
 def _kill(leader: int) -> None:
-    with suppress(ProcessLookupError):
+    # On macOS, a group that holds only zombies answers with PermissionError.
+    with suppress(ProcessLookupError, PermissionError):
         if sys.platform == "win32":
             # The JVM ends by itself once its standard input closes.
             os.kill(leader, signal.SIGTERM)
