@@ -7,10 +7,10 @@ from pathlib import Path
 from gqt.case import Case, Options, Step
 from gqt.corpus._files import FilesOnDisk, beside
 from gqt.corpus._input import check_input, command_input
-from gqt.corpus._manifest import Manifest, ManifestObject, check_id, file_name_key
+from gqt.corpus._manifest import Manifest, ManifestObject, check_id
 from gqt.corpus._rules import AppliedRules, ManifestRules
 from gqt.errors import ErrorList, GqtError, Location, suggest
-from gqt.text import Source
+from gqt.text import Source, file_name_key
 
 
 @dataclass(frozen=True, slots=True)

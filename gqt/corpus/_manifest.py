@@ -11,7 +11,7 @@ from typing import Any
 from gqt.case import Options
 from gqt.claims import Claim, parse_claim
 from gqt.errors import ErrorList, GqtError, Location
-from gqt.text import JsonLocations, Source, parse_json, validate
+from gqt.text import JsonLocations, Source, file_name_key, parse_json, validate
 
 _FOR_COMMANDS = ("input", "limits", "search_time", "strip", "keep", "sections", "graphs")
 _FOR_DATABASES = ("fixture", "settings", "timeout_ms", "estimates", "indexes", "engines")
@@ -149,11 +149,6 @@ def _options(top: ManifestObject) -> Options:
         settings={key: fields[key] for key in ("command", "limits") if key in fields},
         places={**options.places, "settings": places["command"]},
     )
-
-
-def file_name_key(name: str) -> str:
-    """Equal for names that Windows or macOS would take for the same file."""
-    return unicodedata.normalize("NFKC", name).upper().casefold()
 
 
 def check_id(name: str, at: Location) -> None:

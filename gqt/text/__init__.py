@@ -1,6 +1,6 @@
 """Reading what users write: text, JSON, JSONPath, and documents that must fit a schema."""
 
-from gqt.text._equality import fingerprint, same
+from gqt.text._equality import file_name_key, fingerprint, same
 from gqt.text._jsonpath import compile_path, find, parent_path
 from gqt.text._mappings import SETTING_WORDING, Wording, check_mapping
 from gqt.text._reading import Source, decode, deep_nesting, parse_json, read_text

@@ -1,7 +1,8 @@
-"""Whether two JSON values are the same. Python's `==` takes `true` for `1`."""
+"""Whether two JSON values, or two file names, are the same. Python's `==` cannot tell."""
 
 import json
 import marshal
+import unicodedata
 from typing import Any
 
 _encode_sorted = json.JSONEncoder(sort_keys=True).encode
@@ -22,6 +23,11 @@ def fingerprint(value: Any) -> bytes:
         return marshal.dumps(value, 2)
     except ValueError:
         return json.dumps(value).encode()
+
+
+def file_name_key(name: str) -> str:
+    """Equal for names that Windows or macOS would take for the same file."""
+    return unicodedata.normalize("NFKC", name).upper().casefold()
 
 
 def _whole_if_possible(text: str) -> float:

@@ -1,8 +1,9 @@
 """One test's snapshots. They are compared at once, and written only after its teardown."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from gqt import GqtError, Location
 from gqt.failure import Failure, failures_of
 from gqt.observation import Observation
 from gqt.plan import scans, walk
+from gqt.text import file_name_key
 from gqt_runner.capture.capture import MARK
 from gqt_runner.capture.failing import failures_raised
 from gqt_runner.capture.recorder import Recorder
@@ -50,6 +52,20 @@ def keyed(statements: Sequence[Observation]) -> dict[str, Observation]:
     return found
 
 
+def _stem(item: pytest.Item) -> str:
+    return str(folder_of(item.path) / owner(item))
+
+
+@lru_cache(maxsize=1)
+def _stems(session: pytest.Session) -> dict[str, list[str]]:
+    """How the paths of each test's snapshots begin, by `file_name_key`."""
+    found: dict[str, list[str]] = {}
+    for item in session.items:
+        if "plans" in getattr(item, "fixturenames", ()):
+            found.setdefault(file_name_key(stem := _stem(item)), []).append(stem)
+    return found
+
+
 class SnapshotsOfTest:
     def __init__(self, item: pytest.Item, state: State) -> None:
         self.engines: set[str] = set()
@@ -67,7 +83,10 @@ class SnapshotsOfTest:
         """`stem` is the path of the snapshot, without its engine."""
         path, policy = Path(f"{stem}.{recorder.name}.json"), self._state.policy
         module = _Module(self._item.path)
-        observed = Observed(module, recorder.name, recorder.version, keyed(statements), at)
+        namesakes = partial(self._namesakes, path)
+        observed = Observed(
+            module, recorder.name, recorder.version, keyed(statements), at, namesakes
+        )
         earlier = self.observed.setdefault(path, observed)
         if earlier is not observed and earlier.snapshot() != observed.snapshot():
             hint = 'give each its own, with `plans.snapshot(name="...")`'
@@ -80,6 +99,14 @@ class SnapshotsOfTest:
         verdict = compare_with_stored(self._project, path, observed, policy.update, write)
         self._verdicts[path] = replace(verdict, written=False)
         return verdict.failures
+
+    def _namesakes(self, path: Path) -> Iterator[Path]:
+        """Among this test's snapshots, those of the run's other tests, and those on disk."""
+        yield from self.observed
+        own = _stem(self._item)
+        for stem in _stems(self._item.session).get(file_name_key(own), ()):
+            yield Path(stem + str(path).removeprefix(own))
+        yield from path.parent.glob("*.json")
 
     def annotate(self, report: pytest.TestReport, error: BaseException | None) -> None:
         """Follow the test's phases. The last report has the verdicts as they stand in the end."""

@@ -1,5 +1,6 @@
 """From a case and an engine to a verdict."""
 
+from functools import partial
 from pathlib import Path
 
 from gqt import EngineUnavailable, GqtError, Location, Unsupported
@@ -7,6 +8,7 @@ from gqt.case import Case
 from gqt.failure import Failure, failures_of
 from gqt_runner.execution import Runner, check_claim_engines, judge_case
 from gqt_runner.project import Config
+from gqt_runner.snapshots.namesakes import namesakes_of_case
 from gqt_runner.snapshots.pending import drop_pending
 from gqt_runner.snapshots.policy import Policy, Update
 from gqt_runner.snapshots.store import Observed, compare_with_stored
@@ -28,7 +30,8 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
             if not (policy.snapshots and case.options.snapshot):
                 return Verdict("passed")
             version, top = run.started.version, Location(case.path, 1)
-            observed = Observed(case, engine, version, judged.observations, top)
+            namesakes = partial(namesakes_of_case, project, case.path.parent, snapshot, engine)
+            observed = Observed(case, engine, version, judged.observations, top, namesakes)
             return compare_with_stored(project, snapshot, observed, policy.update)
         failures = judged.failures
     except Unsupported as error:

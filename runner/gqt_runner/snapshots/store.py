@@ -1,6 +1,6 @@
 """Comparing what was observed with the snapshot on disk, and writing snapshots."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from gqt.observation import Observation
 from gqt.snapshot import ForeignFile, Snapshot, parse_snapshot, same
 from gqt.text import deep_nesting, read_text
 from gqt_runner.project import Project, write_atomically
+from gqt_runner.snapshots.namesakes import refuse_namesakes
 from gqt_runner.snapshots.pending import Origin, drop_pending, write_pending
 from gqt_runner.snapshots.policy import Update
 from gqt_runner.snapshots.verdict import Verdict
@@ -29,6 +30,8 @@ class Observed:
     """By the keys of their entries."""
     at: Location
     """Where a failure is shown that is of no one step."""
+    namesakes: Callable[[], Iterable[Path]] = tuple
+    """Other snapshots, whose paths may differ from this one's only in letter case."""
 
     def snapshot(self) -> Snapshot:
         entries = {key: seen.entry() for key, seen in self.observations.items()}
@@ -59,6 +62,8 @@ def compare_with_stored(
         old = None
     before = old.queries if old else {}
     changes = [] if old is new else compare(before, new.queries, rules.sections if rules else None)
+    if changes:
+        refuse_namesakes(path, observed.namesakes(), observed.at)
     kind = changes[0].kind if changes else "unchanged"
     only_new = old is None or all(change.kind == "new" for change in changes)
     damaged = old is None and path.exists()
