@@ -44,11 +44,14 @@ class DataFusionConnection:
         # Behind a store of its own, no part of the folder's path can reach a plan.
         store = LocalFileSystem(str(database.folder))
         self._context.register_object_store("fixture://", store, "tables")
+        pruning = database.settings.get("datafusion.execution.parquet.pruning", "true")
         for table in database.layout.tables:
-            self._context.register_listing_table(
+            # Before DataFusion 55, `register_listing_table` collects no statistics.
+            self._context.register_parquet(
                 quote_name(table.name),
                 f"fixture://tables/{folder_name(table.name)}/",
                 schema=stored_schema(table),
+                parquet_pruning=pruning.lower() == "true",
                 table_partition_cols=[
                     (name, table.schema.field(name).type) for name in table.partitioned_by
                 ],
