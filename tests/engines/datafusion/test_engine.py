@@ -1,3 +1,5 @@
+from importlib.metadata import version
+
 import pytest
 
 from gqt import GqtError, Statement
@@ -12,6 +14,17 @@ class TestDataFusion(ParquetEngineTests, EngineConformance):
     engine_class = DataFusionEngine
     hung = "SELECT sum(a.id * b.id % c.id) FROM orders a, orders b, orders c WHERE c.id > 0"
     other_join = {"partitions": 2, "datafusion.optimizer.prefer_hash_join": False}  # noqa: RUF012
+
+    def test_a_partition_filter_prunes_folders(self, shop, request):
+        if version("datafusion").startswith("54."):
+            reason = "DataFusion 54 finds no folder whose name had to be escaped"
+            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+        super().test_a_partition_filter_prunes_folders(shop)
+
+    def test_the_smaller_table_is_hashed_whichever_is_written_first(self, shop):
+        for tables in ("orders o JOIN customers c", "customers c JOIN orders o"):
+            sql = f"SELECT o.id FROM {tables} ON o.customer_id = c.id"
+            assert [scan["table"] for scan in nodes(shop, sql, "Scan")] == ["customers", "orders"]
 
     def test_a_scan_says_which_statistics_can_skip_row_groups(self, shop):
         assert scan_of(shop, "SELECT id FROM orders WHERE total = 7")["prunes_by"] == ["total"]

@@ -102,7 +102,8 @@ class Launcher:
     ) -> tuple["subprocess.Popen[bytes]", Tree]:
         """A relative path to the program is read against `folder`, in which it runs."""
         self._keeper = self._keeper or subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            # With `-m`, Python would warn that the package has imported this module already.
+            [sys.executable, "-P", "-c", f"from {__name__} import _keep; _keep()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
@@ -178,7 +179,3 @@ def _keep() -> None:
             running.pop(mark, None)
     for mark, pid in running.items():
         Tree(pid, mark).end()
-
-
-if __name__ == "__main__":
-    _keep()
