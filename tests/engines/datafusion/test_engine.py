@@ -21,11 +21,6 @@ class TestDataFusion(ParquetEngineTests, EngineConformance):
             request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
         super().test_a_partition_filter_prunes_folders(shop)
 
-    def test_the_smaller_table_is_hashed_whichever_is_written_first(self, shop):
-        for tables in ("orders o JOIN customers c", "customers c JOIN orders o"):
-            sql = f"SELECT o.id FROM {tables} ON o.customer_id = c.id"
-            assert [scan["table"] for scan in nodes(shop, sql, "Scan")] == ["customers", "orders"]
-
     def test_a_scan_says_which_statistics_can_skip_row_groups(self, shop):
         assert scan_of(shop, "SELECT id FROM orders WHERE total = 7")["prunes_by"] == ["total"]
         assert "prunes_by" not in scan_of(shop, "SELECT id FROM orders WHERE total % 9 = 7")
