@@ -104,6 +104,17 @@ class Column:
 
 
 @dataclass(frozen=True, slots=True)
+class Work:
+    """What running a statement took, as a count that is the same on every run and machine."""
+
+    count: int
+    unit: Literal["rows", "steps"] = "rows"
+    """Rows that passed through operators, or steps of a virtual machine."""
+    table_rows: Mapping[str, int] = field(default_factory=dict)
+    """How many rows each scanned table holds. Equal work on small tables proves little."""
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     plan: Plan | None = None
     """None for a statement that has no plan, such as DDL."""

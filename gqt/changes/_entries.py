@@ -1,14 +1,17 @@
 """Comparing two snapshots, entry by entry."""
 
-import difflib
 from collections.abc import Iterator, Mapping, Sequence
 
 from gqt.case import list_differences, spell
+from gqt.changes._costs import document_change
+from gqt.changes._direction import directed_change
 from gqt.changes._documents import deltas
-from gqt.changes._model import Change, Difference, Severity
+from gqt.changes._model import Change, Difference, Direction, Severity
+from gqt.changes._query_text import query_differences
 from gqt.changes._sections import Sections
 from gqt.changes._trees import tree_differences
 from gqt.changes._values import arrow, field_sentences
+from gqt.changes._work import work_differences
 from gqt.errors import shorten
 from gqt.plan import IndexStatus
 from gqt.snapshot import Entry
@@ -16,33 +19,51 @@ from gqt.text import deep_nesting, same
 
 
 def compare(
-    old: Mapping[str, Entry], new: Mapping[str, Entry], sections: Sections | None = None
+    old: Mapping[str, Entry],
+    new: Mapping[str, Entry],
+    sections: Sections | None = None,
+    *,
+    upgraded: bool = False,
 ) -> list[Change]:
-    """A change for each query whose entries differ, gravest first. `sections` are a corpus's."""
-    changes = []
+    """A change for each query whose entries differ, worst first. `sections` are a corpus's."""
+    gone = (Difference("removed", "the query is gone"),)
+    changes = [Change(key, gone, old=old[key]) for key in old if key not in new]
+    lost_any = bool(changes)
     with deep_nesting():
-        for key in dict.fromkeys([*new, *old]):
+        for key, entry in new.items():
             if key not in old:
-                found = [Difference("new", "a new query"), *_repeats({}, new[key])]
-            elif key not in new:
-                found = [Difference("removed", "the query is gone")]
-            elif "document" in old[key] and "document" in new[key]:
-                changed = deltas(old[key]["document"], new[key]["document"], sections or {})
-                found = [*_query(old[key], new[key]), *(delta.difference() for delta in changed)]
-                if not found:
-                    continue
-            elif same(old[key], new[key]):
-                continue
-            else:
-                found = list(_differences(old[key], new[key]))
-            # Whatever made the entries unequal must never pass for no change.
-            found = found or [Difference("plan", "the entry is spelled differently")]
-            changes.append(Change(key, tuple(sorted(found, key=lambda one: one.rank))))
-    return sorted(changes, key=lambda change: change.differences[0].rank)
+                changes.append(_new_query(key, entry, lost_any))
+            elif change := _change(key, old[key], entry, sections or {}, upgraded):
+                changes.append(change)
+    return sorted(changes, key=lambda change: change.rank)
+
+
+def _new_query(key: str, entry: Entry, lost_any: bool) -> Change:
+    """Beside one that is gone, it may be that one, edited for the worse."""
+    repeats = list(_repeats({}, entry))
+    unless_repeated = Direction.UNKNOWN if lost_any else Direction.NEUTRAL
+    direction = Direction.WORSE if repeats else unless_repeated
+    return Change(key, (*repeats, Difference("new", "a new query")), direction, new=entry)
+
+
+def _change(key: str, old: Entry, new: Entry, sections: Sections, upgraded: bool) -> Change | None:
+    if "document" in old and "document" in new:
+        changed = deltas(old["document"], new["document"], sections)
+        found = [*query_differences(old, new), *(delta.difference() for delta in changed)]
+        if work := work_differences(old, new):
+            return directed_change(key, old, new, [*found, *work], upgraded=False)
+        return document_change(key, old, new, found, sections) if found else None
+    found = work_differences(old, new)
+    if not same({**old, "work": None}, {**new, "work": None}):
+        # Whatever made the entries unequal must never pass for no change.
+        found += list(_differences(old, new)) or [
+            Difference("plan", "the entry is spelled differently")
+        ]
+    return directed_change(key, old, new, found, upgraded=upgraded) if found else None
 
 
 def _differences(old: Entry, new: Entry) -> Iterator[Difference]:
-    yield from _query(old, new)
+    yield from query_differences(old, new)
     if old.get("error") != new.get("error"):
         yield Difference("failure", _failure(old.get("error"), new.get("error")))
         return
@@ -71,22 +92,12 @@ def _repeats(old: Entry, new: Entry) -> Iterator[Difference]:
         sentence = f"sent {_times(after)}" + (f", was {_times(before)}" if old else "")
         if after > before:
             sentence += ": an N+1, with one query for each row?"
-        yield Difference("plan", sentence, Severity.ACCESS if after > before else Severity.DETAIL)
+        severity = Severity.HARM if after > before else Severity.DETAIL
+        yield Difference("plan", sentence, severity, field="count")
 
 
 def _times(count: int) -> str:
     return "once" if count == 1 else f"{count} times"
-
-
-def _query(old: Entry, new: Entry) -> Iterator[Difference]:
-    before, after = ([q] if isinstance(q, str) else q for q in (old["query"], new["query"]))
-    if before != after:
-        for verb, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
-            if verb != "equal":
-                sides = ("\n".join(lines) if lines else None for lines in (before[a:b], after[c:d]))
-                yield Difference("query", f"text {arrow(*sides)}")
-    for sentence in field_sentences("params", old.get("params", {}), new.get("params", {})):
-        yield Difference("query", sentence)
 
 
 def _rows(old: Sequence[object] | None, new: Sequence[object] | None) -> Iterator[Difference]:

@@ -1,20 +1,46 @@
-"""A change to one query, as a kind and some sentences."""
+"""A change to one query, as a direction, a kind and some sentences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 from gqt.plan import Node
+from gqt.snapshot import Entry
 
-CHANGE_KINDS = ("failure", "rows", "plan", "query", "cost", "search", "new", "removed")
+CHANGE_KINDS = (
+    *("failure", "rows", "plan", "work", "query", "cost", "search"),
+    *("new", "removed", "moved"),
+)
 """Gravest first."""
 
 TOLERABLE = ("cost", "search")
 
 
+class Direction(StrEnum):
+    """Worst first."""
+
+    WORSE = "worse"
+    UNKNOWN = "unknown"
+    BETTER = "better"
+    NEUTRAL = "neutral"
+
+    @property
+    def rank(self) -> int:
+        return _DIRECTIONS.index(self)
+
+    @property
+    def is_safe(self) -> bool:
+        return self in (Direction.BETTER, Direction.NEUTRAL)
+
+
+_DIRECTIONS = list(Direction)
+
+
 class Severity(IntEnum):
     """The order of differences within one kind."""
 
-    LOST_INDEX = 0
+    HARM = 0
+    """A lost index, lost pruning or a new repeat."""
     ACCESS = 1
     OPERATORS = 2
     DETAIL = 3
@@ -30,6 +56,8 @@ class Difference:
     old: Node | None = None
     """The node of the old tree that it is about, if any."""
     new: Node | None = None
+    field: str = ""
+    """The field of those nodes that differs, if it is about one."""
 
     @property
     def rank(self) -> tuple[int, int]:
@@ -42,7 +70,29 @@ class Change:
     """The key of its entry."""
     differences: tuple[Difference, ...]
     """Gravest first. There is at least one."""
+    direction: Direction = Direction.UNKNOWN
+    growth: float = 1
+    """How many times as much work it does, where that is known."""
+    old: Entry | None = None
+    new: Entry | None = None
 
     @property
     def kind(self) -> str:
         return self.differences[0].kind
+
+    @property
+    def rank(self) -> tuple[int, float, int, int]:
+        worse_by = self.growth if self.direction is Direction.WORSE else 1
+        return self.direction.rank, -worse_by, *self.differences[0].rank
+
+    @property
+    def headline(self) -> str:
+        return change_headline(self.direction, self.differences)
+
+
+def change_headline(direction: Direction, differences: Sequence[Difference]) -> str:
+    """As in `worse: 41 -> 20,003 rows of work; orders as o: index_probe ref -> sequential`."""
+    work = [one.sentence for one in differences if one.field == "work"]
+    others = [one for one in differences if one.field != "work"]
+    harm = [one for one in others if one.severity is Severity.HARM and direction is Direction.WORSE]
+    return f"{direction}: " + "; ".join([*work, *(one.sentence for one in (harm or others)[:1])])

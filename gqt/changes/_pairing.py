@@ -1,12 +1,9 @@
 """Telling which old thing became which new one, so that a new name hides no change."""
 
 import difflib
-import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
-
-from gqt.snapshot import Entry
 
 T = TypeVar("T")
 
@@ -19,9 +16,9 @@ def pair_up(
     old: Sequence[T],
     new: Sequence[T],
     signs: Iterable[Callable[[T], Hashable]],
-    text: Callable[[T], str],
+    text: Callable[[T], str] | None = None,
 ) -> dict[int, int]:
-    """For each old position, its new one: by each sign in turn, and last by likeness of text."""
+    """For each old position, its new one: by each sign in turn, and last by likeness of `text`."""
     pairs: dict[int, int] = {}
     before, after = dict(enumerate(old)), dict(enumerate(new))
     for sign in signs:
@@ -34,7 +31,7 @@ def pair_up(
             if queue := waiting.get(sign(one)):
                 pairs[position] = queue.popleft()
                 del before[position], after[pairs[position]]
-    if 0 < len(before) * len(after) <= _MOST_COMPARISONS:
+    if text and 0 < len(before) * len(after) <= _MOST_COMPARISONS:
         was, now = (
             {position: text(one).split()[:_MOST_WORDS] for position, one in side.items()}
             for side in (before, after)
@@ -55,21 +52,3 @@ def _most_alike(old: Mapping[int, list[str]], new: Mapping[int, list[str]]) -> d
         if -score >= _ALIKE and was not in pairs and now not in pairs.values():
             pairs[was] = now
     return pairs
-
-
-def renamed_queries(old: Mapping[str, Entry], new: Mapping[str, Entry]) -> dict[str, str]:
-    """For each old key that lives on, its new key, which is most often the same."""
-    if old.keys() == new.keys():
-        return {key: key for key in old}
-    before, after = list(old.items()), list(new.items())
-    signs: list[Callable[[tuple[str, Entry]], Hashable]] = [
-        lambda item: (item[0], _text(item)),
-        lambda item: (_text(item), json.dumps(item[1].get("params"))),
-        lambda item: item[0],
-    ]
-    return {before[a][0]: after[b][0] for a, b in pair_up(before, after, signs, _text).items()}
-
-
-def _text(item: tuple[str, Entry]) -> str:
-    query = item[1]["query"]
-    return query if isinstance(query, str) else "\n".join(query)

@@ -16,7 +16,7 @@ from gqt.plan import (
     label,
     node_name,
     scan_name,
-    scans,
+    walk,
 )
 from gqt.text import same
 
@@ -46,9 +46,9 @@ def _node_differences(old: Node, new: Node) -> Iterator[Difference]:
     name, told = node_name(new), {"node", "inputs", "estimate"}
     if old["node"] != new["node"]:
         ways = (JOIN_METHODS.get(node["node"], node["node"]) for node in (old, new))
-        sentence = f"join of {_tables(scans(new))}: {arrow(*ways)}"
+        sentence = f"join of {_inputs(new)}: {arrow(*ways)}"
         if JOIN_METHODS.get(old["node"], 0) == JOIN_METHODS.get(new["node"]):
-            sentence = f"join of {_tables(scans(new))}: {arrow(old['node'], new['node'])}"
+            sentence = f"join of {_inputs(new)}: {arrow(old['node'], new['node'])}"
         yield Difference("plan", sentence, Severity.OPERATORS, old, new)
     elif new["node"] in SCANS:
         if scan_name(old) != name:
@@ -59,13 +59,17 @@ def _node_differences(old: Node, new: Node) -> Iterator[Difference]:
         if access_text(old) != access_text(new):
             told |= _ACCESS_FIELDS
             yield _access_difference(old, new)
+    if old.get("pruning") != new.get("pruning"):
+        told.add("pruning")
+        sentence = f"{name}: reads {_pruning_text(old)} -> {_pruning_text(new)}"
+        yield Difference("plan", sentence, Severity.ACCESS, old, new, "pruning")
     for key in dict.fromkeys([*old, *new]):
         if key not in told and not same(old.get(key), new.get(key)):
             severity = Severity.OPERATORS if key == "mode" else Severity.DETAIL
             # A snapshot leaves out a flag that is false.
             absent = False if old.get(key, new.get(key)) is True else None
             for sentence in field_sentences(key, old.get(key, absent), new.get(key, absent)):
-                yield Difference("plan", f"{name}: {sentence}", severity, old, new)
+                yield Difference("plan", f"{name}: {sentence}", severity, old, new, key)
     if not same(old.get("estimate"), new.get("estimate")):
         for sentence in field_sentences(
             "estimate", old.get("estimate", {}), new.get("estimate", {})
@@ -78,13 +82,13 @@ def _access_difference(old: Node, new: Node) -> Difference:
     whole_before, whole_after = old.get("access") in WHOLE_READS, new.get("access") in WHOLE_READS
     severity = Severity.ACCESS
     if whole_before != whole_after:
-        severity = Severity.LOST_INDEX if whole_after else Severity.GAINED_INDEX
+        severity = Severity.HARM if whole_after else Severity.GAINED_INDEX
     if before == after or (index_names(old) and index_names(new)):
         change = f"{access_text(old)} -> {access_text(new)}"
     else:
         verb, names = ("was", index_names(old)) if index_names(old) else ("now", index_names(new))
         change = f"{before} -> {after}" + (f" ({verb} using {listing(names)})" if names else "")
-    return Difference("plan", f"{scan_name(new)}: {change}", severity, old, new)
+    return Difference("plan", f"{scan_name(new)}: {change}", severity, old, new, "access")
 
 
 def _moves(before: list[PairedNode], after: list[PairedNode]) -> Iterator[Difference]:
@@ -96,7 +100,8 @@ def _moves(before: list[PairedNode], after: list[PairedNode]) -> Iterator[Differ
         first = next(new for old, new in zip(was, now, strict=True) if old is not new)
         what = "join" if any(paired.kind.endswith("Join") for paired in after) else "scan"
         moved = first.twin.node if first.twin else None
-        yield Difference("plan", f"{what} order {order}", Severity.OPERATORS, first.node, moved)
+        sentence = f"{what} order {order}"
+        yield Difference("plan", sentence, Severity.OPERATORS, first.node, moved, "order of scans")
         return
     for paired in after:
         if paired.twin and paired.kind not in SCANS:
@@ -113,5 +118,19 @@ def _alias(scan: Node) -> str:
     return str(scan.get("binding") or scan_name(scan))
 
 
-def _tables(below: list[Node]) -> str:
-    return listing(map(_alias, below), 6)
+def _inputs(join: Node) -> str:
+    """Its leaves. Those that are no scans read a CTE, a function or a list of values."""
+    leaves = (node for node in walk(join) if node["node"] in SCANS or not node.get("inputs"))
+    names = (
+        _alias(leaf)
+        if leaf["node"] in SCANS
+        else str(leaf.get("cte") or leaf.get("function") or node_name(leaf))
+        for leaf in leaves
+    )
+    return listing(names, 6)
+
+
+def _pruning_text(scan: Node) -> str:
+    pruning = scan.get("pruning", {})
+    text = f"{pruning.get('read', 'some')} of {pruning.get('of', 'its')} partitions"
+    return text + (f", pruned by {listing(pruning['by'])}" if pruning.get("by") else "")

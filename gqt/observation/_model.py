@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gqt.engine import Catalog
+from gqt.engine import Catalog, Work
 from gqt.errors import Location, shorten
 from gqt.observation._bare import bare_tree
 from gqt.plan import Plan, short_plan
@@ -36,6 +36,7 @@ class Observation:
     params: Mapping[str, object] = field(default_factory=dict)
     rows: list[dict[str, Any]] | None = None
     """Only those that the snapshot is to keep."""
+    work: Work | None = None
     error: str | None = None
     """For a query that is meant to fail, the words that its case expects."""
     senders: Sequence[Sender] = ()
@@ -77,6 +78,9 @@ class Observation:
         if self.senders:
             entry["count"] = self.count
             plan = plan and Plan({"physical_plan": bare_tree(plan.physical)})
+        if work := self.work:
+            entry["work"] = {"rows": work.count} if work.unit == "rows" else {"steps": work.count}
+            entry["work"]["tables"] = dict(sorted(work.table_rows.items()))
         if self.error is not None:
             entry["error"] = self.error
         elif plan and plan.opaque:

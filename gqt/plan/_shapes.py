@@ -32,6 +32,14 @@ class IndexQuery(TypedDict, total=False):
     input: "IndexQuery"
 
 
+class Pruning(TypedDict, total=False):
+    """How many of a table's partitions or files are read, and the columns that pick them."""
+
+    read: int
+    of: int
+    by: list[str]
+
+
 class ScanFields(TypedDict, total=False):
     table: str | None
     binding: str | None
@@ -44,6 +52,7 @@ class ScanFields(TypedDict, total=False):
     filter: Predicate | None
     """A snapshot keeps only the texts of its conjuncts."""
     partition_filter: str
+    pruning: Pruning
     ranked: Mapping[str, object]
     runtime_filter: Mapping[str, object]
 
@@ -64,6 +73,7 @@ class Node(ScanFields, total=False):
     conjuncts: list[Predicate]
     filters: list[str]
     join_type: str
+    broadcast: bool
     condition: str
     mode: str
     keys: list[str]

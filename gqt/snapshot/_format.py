@@ -5,17 +5,27 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 from gqt.errors import GqtError, Location
 from gqt.plan import ShortPlan
 from gqt.text import Source, deep_nesting, parse_json
 
-FORMAT = 1
+FORMAT = 2
 
 _WIDTH = 100
 _MOST_INDENT = 80
 _HIDDEN = re.compile(r"[\x7f-\xa0\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
 _encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class StoredWork(TypedDict, total=False):
+    """A count in one of two units."""
+
+    rows: int
+    steps: int
+    tables: Mapping[str, int]
+    """How many rows each table held. It is never compared."""
 
 
 class Entry(ShortPlan, total=False):
@@ -24,6 +34,7 @@ class Entry(ShortPlan, total=False):
     query: str | list[str]
     params: Mapping[str, object]
     count: int
+    work: StoredWork
     error: str
     rows: Sequence[object]
     document: object
@@ -39,10 +50,11 @@ class Snapshot:
     engine: str
     engine_version: str
     queries: dict[str, Entry]
+    format: int = FORMAT
 
     def dumps(self) -> str:
         document = {
-            "format": FORMAT,
+            "format": self.format,
             "engine": self.engine,
             "engine_version": self.engine_version,
             "queries": dict(sorted(self.queries.items())),
@@ -64,18 +76,17 @@ def parse_snapshot(text: str, path: Path, *, validate: bool = True) -> Snapshot:
     version = document.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise ForeignFile(f"this snapshot has format {version}", at, "upgrade pytest-gqt")
-    sound = version == FORMAT and "engine" in document and isinstance(document.get("queries"), dict)
+    sound = (
+        version in (1, FORMAT)
+        and "engine" in document
+        and isinstance(document.get("queries"), dict)
+    )
     if validate or not sound:
         from gqt.text import validate as check
 
         check(document, "snapshot.schema.json", "snapshot", Source(text, at))
-    return Snapshot(document["engine"], document.get("engine_version", ""), document["queries"])
-
-
-def query_text(text: str) -> str | list[str]:
-    """A statement as an entry keeps it: line by line, less the blanks that editors trim."""
-    lines = [line.rstrip(" \t") for line in text.strip().split("\n")]
-    return lines[0] if len(lines) == 1 else lines
+    engine_version = document.get("engine_version", "")
+    return Snapshot(document["engine"], engine_version, document["queries"], document["format"])
 
 
 def _add_lines(

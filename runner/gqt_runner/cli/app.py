@@ -41,10 +41,11 @@ def update(
     rows: Annotated[
         bool, typer.Option("--rows", help="Also refill expected rows and shapes in cases.")
     ] = False,
+    safe: Annotated[bool, typer.Option("--safe", help="Only those that are no worse.")] = False,
 ) -> None:
     """Run pytest, and write the snapshots that differ."""
-    if os.environ.get("UPDATE_SNAPSHOTS", "") in ("", "0"):
-        os.environ["UPDATE_SNAPSHOTS"] = "1"
+    if safe or os.environ.get("UPDATE_SNAPSHOTS", "") in ("", "0"):
+        os.environ["UPDATE_SNAPSHOTS"] = "safe" if safe else "1"
     raise _pytest([*context.args, *(["--gqt-update-rows"] if rows else [])])
 
 
@@ -166,11 +167,12 @@ def accept(
     artifact: Annotated[
         Path | None, typer.Argument(help="CI's artifact, as a zip file or a folder.")
     ] = None,
+    safe: Annotated[bool, typer.Option("--safe", help="Only those that are no worse.")] = False,
 ) -> None:
     """Take all pending snapshots, from the last run here or from CI. Needs no engine."""
     from gqt_runner.review import accept_pending
 
-    raise typer.Exit(accept_pending(artifact))
+    raise typer.Exit(accept_pending(artifact, safe=safe))
 
 
 def main() -> None:

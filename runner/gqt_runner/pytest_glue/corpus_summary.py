@@ -15,6 +15,7 @@ from gqt_runner.pytest_glue.outcome import Outcome
 _HEADINGS = {
     "failure": "failure changed",
     "plan": "plan changed",
+    "work": "work changed",
     "query": "query changed",
     "cost": "cost only",
     "search": "search only",

@@ -25,6 +25,9 @@ class Check(TypedDict):
     written: bool
     tolerated: int
     differs: bool
+    changes: list[tuple[str, float, str, str]]
+    """For each, worst first: its direction, its growth, its query and its headline."""
+    upgrade: str
 
 
 class CorpusOutcome(TypedDict):
@@ -52,6 +55,8 @@ def check_of(verdict: Verdict, engine: str, snapshot: Path | None = None) -> Che
         written=verdict.written,
         tolerated=verdict.tolerated,
         differs=any(failure.cause == "snapshot" for failure in verdict.failures),
+        changes=[(str(c.direction), c.growth, c.query, c.headline) for c in verdict.changes or ()],
+        upgrade=verdict.upgrade,
     )
 
 

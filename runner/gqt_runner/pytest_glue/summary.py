@@ -10,8 +10,9 @@ import pytest
 
 from gqt import GqtError
 from gqt.errors import printable
+from gqt_runner.pytest_glue.change_summary import change_summary
 from gqt_runner.pytest_glue.corpus_summary import CorpusSummary
-from gqt_runner.pytest_glue.outcome import Outcome, outcome_of
+from gqt_runner.pytest_glue.outcome import Check, Outcome, outcome_of
 from gqt_runner.pytest_glue.python_tests import CollectedTests, orphans_of_tests
 from gqt_runner.pytest_glue.state import State
 from gqt_runner.snapshots import Orphan, Update, delete_orphan, find_orphans, in_ci
@@ -30,6 +31,7 @@ class Summary:
         self._sources: set[str] = set()
         self._failed_cases: set[tuple[str, str]] = set()
         self._tests: dict[str, Outcome] = {}
+        self._checks: list[Check] = []
         self._rewrote = False
         self._corpora = CorpusSummary(state.cases_in)
         for report in reports:
@@ -41,10 +43,12 @@ class Summary:
         if "engines" in outcome:
             if report.when == "teardown":
                 self._tests[report.nodeid] = outcome
+                self._checks += outcome["checks"]
                 for check in outcome["checks"]:
                     self._of_tests[check["engine"]].update(checked=1, written=check["written"])
             return
         xfailed, [check] = hasattr(report, "wasxfail"), outcome["checks"]
+        self._checks.append(check)
         self._sources.add(outcome["source"])
         if report.failed and "case" in outcome:
             self._failed_cases.add((outcome["source"], outcome["case"]))
@@ -61,7 +65,9 @@ class Summary:
 
     def close(self, paths: list[Path], collected: CollectedTests) -> list[SummaryLine]:
         """`paths` are those that the run was given."""
-        lines: list[SummaryLine] = [(text, False) for text in self._corpora.lines()]
+        lines: list[SummaryLine] = [
+            (text, False) for text in (*self._corpora.lines(), *change_summary(self._checks))
+        ]
         # A bad config or UPDATE_SNAPSHOTS has failed each case and comparison already.
         with suppress(GqtError):
             if self._state.policy.snapshots:

@@ -8,7 +8,7 @@ from gqt.errors import printable
 from gqt.plan import render
 from gqt_runner.project import write_atomically
 from gqt_runner.review.formats import as_text
-from gqt_runner.review.items import ReviewItem, grouped, headline, one_line
+from gqt_runner.review.items import ReviewItem, grouped, one_line, overview
 from gqt_runner.review.pending import Pending, pending_snapshots
 from gqt_runner.snapshots import drop_pending
 
@@ -18,8 +18,8 @@ _MOST_TREES = 3
 _MOST_NODES = 20
 
 
-def accept_pending(artifact: Path | None) -> int:
-    """Write every sound one, and give the exit code."""
+def accept_pending(artifact: Path | None, *, safe: bool = False) -> int:
+    """Write every sound one or, if `safe`, those that are no worse. Gives the exit code."""
     sound, refused = _load(artifact)
     if not sound and not refused:
         if artifact:
@@ -27,13 +27,24 @@ def accept_pending(artifact: Path | None) -> int:
             raise GqtError("there is no pending snapshot in this", Location(artifact), hint)
         print(_NOTHING)
         return 0
-    items = [item for pending in sound for item in pending.items()]
+    taken: list[ReviewItem] = []
+    left: list[ReviewItem] = []
+    accepted = 0
     for pending in sound:
-        _accept(pending)
-    if items:
-        print(headline(grouped(items)))
-    print(f"accepted: {len(sound)}, refused: {refused}")
-    return 1 if refused else 0
+        items = pending.items()
+        if safe and not all(item.direction.is_safe for item in items):
+            left += items
+        else:
+            _accept(pending)
+            taken += items
+            accepted += 1
+    if taken:
+        print(*overview(grouped(taken)), sep="\n")
+    if left:
+        print("", f"left for `gqt review`: {as_text(grouped(left))}", "", sep="\n")
+    unsafe = f", left: {len(sound) - accepted}" if safe else ""
+    print(f"accepted: {accepted}, refused: {refused}{unsafe}")
+    return 1 if refused or left else 0
 
 
 def review_pending() -> int:
@@ -42,6 +53,7 @@ def review_pending() -> int:
         print(_NOTHING)
         return 0
     waiting = [(pending, pending.items()) for pending in sound]
+    waiting.sort(key=lambda one: [group.rank for group in grouped(one[1])[:1]])
     accepted = rejected = 0
     while waiting:
         pending, items = waiting.pop(0)
@@ -84,9 +96,9 @@ def _accept(pending: Pending) -> None:
     print(f"wrote    {one_line(str(Location(pending.path)))}")
 
 
-def _gist(items: Sequence[ReviewItem]) -> set[tuple[str, tuple[str, ...]]]:
+def _gist(items: Sequence[ReviewItem]) -> set[tuple[str, str, tuple[str, ...]]]:
     """Equal for two snapshots in which the queries changed in the same ways, and in no other."""
-    return {(item.kind, item.sentences) for item in items}
+    return {(item.direction, item.kind, item.sentences) for item in items}
 
 
 def _show(items: Sequence[ReviewItem]) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from gqt import GqtError
-from gqt.changes import Edit, pair_up
+from gqt.changes import Direction, Edit, pair_up
 from gqt.snapshot import Snapshot, parse_snapshot
 from gqt.text import decode
 from gqt_runner.project import Config
@@ -36,14 +37,15 @@ class _Diff:
         old, new = self._old, self._new
         files = sorted(path for path in self._touched if path.endswith(".json"))
         old.fetch([*files, *filter(kind_of, self._touched)])
-        found = [*self._settings(), *self._migrated_setups()]
+        found: list[ReviewItem] = [*self._settings(), *self._migrated_setups()]
         for kind in SOURCE_KINDS:
             for was, now in self._source_pairs(kind):
                 found += self._source(kind, was, now)
         for path in files:
             here, there = (None if path in done else path for done in self._compared)
             found += self._snapshot(source_of(new, path) or source_of(old, path), here, there)
-        return [*found, *_unexplained_removals(found, new)]
+        found += _unexplained_removals(found, new)
+        return _with_doubts(found)
 
     def _settings(self) -> Iterator[ReviewItem]:
         old, new = self._old, self._new
@@ -208,6 +210,19 @@ def _config(tree: FileTree, path: str) -> Config:
         return tree.project(path).config
     except GqtError:
         return Config()
+
+
+def _with_doubts(found: list[ReviewItem]) -> list[ReviewItem]:
+    """A new query in a file that lost a claim may be the one that the claim was about."""
+    lost_claims = {
+        one.path for one in found if one.edit and one.edit.noun == "claim" and one.loosens
+    }
+    return [
+        replace(one, direction=Direction.UNKNOWN)
+        if one.kind == "new" and one.path in lost_claims
+        else one
+        for one in found
+    ]
 
 
 def _unexplained_removals(found: list[ReviewItem], new: FileTree) -> Iterator[ReviewItem]:

@@ -5,22 +5,23 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from gqt_runner.review.items import Group, headline, one_line
+from gqt_runner.review.items import Group, ReviewItem, one_line, overview
 
 _SCREEN_LINES = 24
 _SCREEN_WIDTH = 100
+_LEAST_PART = 16
 _MOST_SENTENCES = 3
 _MOST_NAMES = 50
 
 
 def as_text(groups: Sequence[Group], *, whole: bool = False) -> str:
     """Unless `whole`, cut to one screen."""
-    head = headline(groups)
+    head = overview(groups)
     if whole or sum(len(group.items) for group in groups) < _SCREEN_LINES:
-        lines = [head, *_text_lines(groups, None)]
+        lines = [*head, *_text_lines(groups, None)]
         if whole or len(lines) <= _SCREEN_LINES:
             return "\n".join(lines)
-    room = _SCREEN_LINES - len(head) // _SCREEN_WIDTH - 3
+    room = _SCREEN_LINES - sum(len(line) // _SCREEN_WIDTH + 1 for line in head) - 2
     shown = groups[:room]
     names = next((n for n in (5, 3, 2) if len(list(_text_lines(shown, n))) <= room), 1)
     while len(lines := list(_text_lines(shown, names))) > room:
@@ -28,7 +29,7 @@ def as_text(groups: Sequence[Group], *, whole: bool = False) -> str:
     rest = sum(len(group.items) for group in groups[len(shown) :])
     closing = f"... and {rest:,} more changes. " if rest else ""
     return "\n".join(
-        [head, *map(_clipped, lines), "", f"{closing}`gqt diff --all` lists them all."]
+        [*head, *map(_clipped, lines), "", f"{closing}`gqt diff --all` lists them all."]
     )
 
 
@@ -36,31 +37,44 @@ def _text_lines(groups: Sequence[Group], most: int | None) -> Iterator[str]:
     for title, same_kind in groupby(groups, key=lambda group: group.title):
         yield from ("", title)
         for group in same_kind:
-            sentences = group.sentences[: _MOST_SENTENCES if most else None]
+            sentences = group.lines[: _MOST_SENTENCES if most else None]
             yield from (f"  {one_line(sentence)}" for sentence in sentences)
             if cut := len(group.sentences) - len(sentences):
                 yield f"  ... and {cut:,} more differences"
             for item in group.items[:most]:
-                yield f"      {item.name}"
+                yield f"      {item.name}" + "".join(f": {work}" for work in _own_work(group, item))
                 if not most:
                     yield from (f"        also {one_line(s)}" for s in item.lesser_sentences)
             if most and len(group.items) > most:
                 yield f"      ... and {len(group.items) - most:,} more"
 
 
+def _own_work(group: Group, item: ReviewItem) -> list[str]:
+    return [item.work] if item.work and len(group.items) > 1 else []
+
+
 def _clipped(line: str) -> str:
+    """The longest part between arrows loses its middle, so that both sides of a change show."""
+    parts = line.split(" -> ")
+    room = max(map(len, parts))
+    while room > _LEAST_PART and len(line) > _SCREEN_WIDTH:
+        room -= max(1, (len(line) - _SCREEN_WIDTH) // len(parts))
+        start, end = room // 2, (room - 1) // 2 - 2
+        line = " -> ".join(p if len(p) <= room else f"{p[:start]}...{p[-end:]}" for p in parts)
     return line if len(line) <= _SCREEN_WIDTH else line[: _SCREEN_WIDTH - 3] + "..."
 
 
 def as_markdown(groups: Sequence[Group], *, whole: bool = False) -> str:
     most = None if whole else _MOST_NAMES
-    lines = [f"**{headline(groups)}**"]
+    head, *counts = overview(groups)
+    lines = [f"**{head}**", *(part for line in counts for part in ("", code(line)))]
     for title, same_kind in groupby(groups, key=lambda group: group.title):
         lines += ["", f"### {title}", ""]
         for group in same_kind:
-            lines.append("- " + _spans(group.sentences, most))
+            lines.append("- " + _spans(group.lines, most))
             for item in group.items[:most]:
-                also = "" if group.kind == "failed" else _spans(item.lesser_sentences, most)
+                lesser = [*_own_work(group, item), *item.lesser_sentences]
+                also = "" if group.kind == "failed" else _spans(lesser, most)
                 lines.append(f"  - {code(item.name)}" + (f", also {also}" if also else ""))
             if most and len(group.items) > most:
                 lines.append(f"  - and {len(group.items) - most:,} more")
@@ -86,6 +100,7 @@ def as_json(groups: Sequence[Group]) -> str:
         {
             "snapshot": item.snapshot,
             "query": item.query,
+            "direction": item.direction,
             "kind": item.kind,
             "details": [one.sentence for one in item.differences],
             "case": item.source,

@@ -10,7 +10,14 @@ from fnmatch import fnmatchcase
 from gqt_runner.review.body import PLACEHOLDER, TITLE, Passage, neighbours, section
 from gqt_runner.review.formats import code
 from gqt_runner.review.git import ListedTree
-from gqt_runner.review.items import Group, ReviewItem, grouped, headline, one_line, step_name
+from gqt_runner.review.items import (
+    Group,
+    ReviewItem,
+    grouped,
+    one_line,
+    overview,
+    step_name,
+)
 
 _TEMPLATE = re.compile(r"(?i)(?:\.github/|docs/)?pull_request_template(?:/.*|\.md|\.txt)?")
 _CASE_LIKE = re.compile(r"\.(?:gqt|json)\b")
@@ -71,7 +78,11 @@ def _echoes(items: Sequence[ReviewItem]) -> list[str]:
     said = {one.sentence for item in items for one in item.differences}
     said |= {f"{group.title} {group.sentences[0]}" for group in groups}
     said |= {f"on {item.engine}" for item in items if item.engine}
-    return [headline(groups), *map(one_line, said)]
+    said |= {
+        line for group in groups for line in (group.lines[0], f"{group.title} {group.lines[0]}")
+    }
+    said |= {item.headline for item in items}
+    return [*overview(groups), *map(one_line, said)]
 
 
 class _Names:
@@ -83,6 +94,7 @@ class _Names:
         self._wider: defaultdict[str, set[int]] = defaultdict(set)
         for position, item in enumerate(items):
             queries = {item.query, step_name(item.query)} if item.query else set()
+            queries |= {item.test, f"{item.test}::{item.query}"} if item.test else set()
             for name in (*_spellings(item.path, queries), *queries):
                 self._by_case[one_line(name)].add(position)
             for path in filter(None, (item.source, item.snapshot)):
@@ -147,7 +159,7 @@ def draft(items: Sequence[ReviewItem]) -> str:
 
 def _gist(group: Group) -> str:
     more = len(group.sentences) - 1
-    return group.sentences[0] + (f", and {more} more" if more else "")
+    return group.lines[0] + (f", and {more} more" if more else "")
 
 
 def _item(items: Sequence[ReviewItem], gist: str) -> list[str]:

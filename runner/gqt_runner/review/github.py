@@ -34,7 +34,10 @@ def annotations(items: Sequence[ReviewItem], tree: FileTree, title: str) -> Iter
         return
     shown = items if len(items) <= MOST_ANNOTATIONS else items[: MOST_ANNOTATIONS - 1]
     for item in shown:
-        message = "\n".join([item.name, *(one.sentence for one in item.differences)])
+        said = [one.sentence for one in item.differences]
+        if item.kind != "failed":
+            said = [item.headline, item.name, *(one for one in said if one not in item.headline)]
+        message = "\n".join([item.name, *said] if item.kind == "failed" else said)
         place = f"file={_property(item.path)},line={_line(item, tree)}," if item.path else ""
         text = _data(shorten(printable(message), _MOST_MESSAGE))
         yield f"::error {place}title={_property(title)}::{text}"

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from gqt.changes import Difference, Edit
-from gqt.errors import printable
+from gqt.changes import Difference, Direction, Edit, change_headline, direction_counts
+from gqt.errors import listing, printable
 from gqt.snapshot import Entry
 
 # For each kind, worst first: its title, and what the headline says of one and of many.
@@ -16,6 +16,7 @@ _HEADINGS = {
     "failure": ("Began or stopped failing", "query fails differently", "queries fail differently"),
     "rows": ("Rows changed", "query gives other rows", "queries give other rows"),
     "plan": ("Plan changed", "plan changed", "plans changed"),
+    "work": ("Work changed", "query does other work", "queries do other work"),
     "query": ("Query changed", "query was edited", "queries were edited"),
     "cost": ("Only cost changed", "changed only in cost", "changed only in cost"),
     "search": ("Only the search changed", "changed only in search", "changed only in search"),
@@ -44,6 +45,13 @@ class ReviewItem:
     edit: Edit | None = None
     line: int = 0
     """In the source, where that is known without reading it."""
+    direction: Direction = Direction.UNKNOWN
+    growth: float = 1
+    """How many times as much work it does, where that is known."""
+    test: str | None = None
+    """The Python test whose snapshot it is in."""
+    upgrade: str = ""
+    """The old and the new version of the engine, where they differ."""
 
     @classmethod
     def of_edit(cls, edit: Edit, source: str | None, snapshot: str | None = None) -> "ReviewItem":
@@ -57,8 +65,18 @@ class ReviewItem:
 
     @property
     def name(self) -> str:
-        name = f"{self.path}::{self.query}" if self.query else self.path or "the whole run"
+        name = "::".join(filter(None, [self.path, self.test, self.query])) or "the whole run"
         return one_line(f"{name} on {self.engine}" if self.engine else name)
+
+    @property
+    def headline(self) -> str:
+        return change_headline(self.direction, self.differences)
+
+    @property
+    def work(self) -> str | None:
+        """The change in its work, where it is listed under another kind."""
+        said = (one.sentence for one in self.differences if one.field == "work")
+        return None if self.kind == "work" else next(said, None)
 
     @property
     def needs_reason(self) -> bool:
@@ -75,30 +93,65 @@ class ReviewItem:
 
     @property
     def lesser_sentences(self) -> list[str]:
-        return [one.sentence for one in self.differences if one.kind != self.kind]
+        lesser = (one.sentence for one in self.differences if one.kind != self.kind)
+        return [sentence for sentence in lesser if sentence != self.work]
 
 
 @dataclass(frozen=True, slots=True)
 class Group:
+    """Items that changed in the same way."""
+
+    direction: Direction
     kind: str
     sentences: tuple[str, ...]
     items: list[ReviewItem]
 
     @property
     def title(self) -> str:
-        return _HEADINGS[self.kind][0]
+        if self.direction is Direction.UNKNOWN or self.kind in ("new", "moved"):
+            return _HEADINGS[self.kind][0]
+        return self.direction.capitalize()
 
     @property
-    def rank(self) -> tuple[int, int, int]:
-        return _ORDER[self.kind], self.items[0].differences[0].severity, -len(self.items)
+    def lines(self) -> list[str]:
+        """Its sentences. The first is led by the direction and, for one item, by its work."""
+        if self.kind == "failed":
+            return list(self.sentences)
+        work = self.items[0].work if len(self.items) == 1 else None
+        first = "; ".join(filter(None, [work, self.sentences[0]]))
+        return [f"{self.direction}: {first}", *self.sentences[1:]]
+
+    @property
+    def rank(self) -> tuple[int, float, int, int, int]:
+        worst = self.items[0]
+        direction = -1 if self.kind == "failed" else self.direction.rank
+        growth = worst.growth if self.direction is Direction.WORSE else 1
+        return (
+            direction,
+            -growth,
+            _ORDER[self.kind],
+            worst.differences[0].severity,
+            -len(self.items),
+        )
 
 
 def grouped(items: Iterable[ReviewItem]) -> list[Group]:
-    members: defaultdict[tuple[str, tuple[str, ...]], list[ReviewItem]] = defaultdict(list)
-    for item in items:
-        members[item.kind, item.sentences].append(item)
-    groups = [Group(kind, sentences, same) for (kind, sentences), same in members.items()]
-    return sorted(groups, key=lambda group: group.rank)
+    """Worst first."""
+    members: defaultdict[tuple[Direction, str, tuple[str, ...]], list[ReviewItem]] = defaultdict(
+        list
+    )
+    for item in sorted(items, key=lambda item: -item.growth):
+        members[item.direction, item.kind, item.sentences].append(item)
+    return sorted((Group(*key, same) for key, same in members.items()), key=lambda one: one.rank)
+
+
+def overview(groups: Sequence[Group]) -> list[str]:
+    """The headline, the count of each direction, and any change of an engine's version."""
+    items = [item for group in groups for item in group.items if item.kind != "failed"]
+    upgrades = sorted({f"{item.engine} {item.upgrade}" for item in items if item.upgrade})
+    lines = [headline(groups), direction_counts(item.direction for item in items)]
+    lines += [one_line(f"the engine version changed: {listing(upgrades)}")] if upgrades else []
+    return list(filter(None, lines))
 
 
 def headline(groups: Sequence[Group]) -> str:

@@ -17,7 +17,7 @@ from gqt_runner.review.items import ReviewItem
 from gqt_runner.review.snapshots import snapshot_items
 from gqt_runner.review.sources import kind_of
 from gqt_runner.review.trees import FileTree
-from gqt_runner.snapshots import SOURCE_SUFFIX, source_digest
+from gqt_runner.snapshots import SOURCE_SUFFIX, input_digest, source_digest
 
 _MIRROR = ".gqt/pending/"
 _MOST_BYTES = 2**28
@@ -117,7 +117,7 @@ def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> 
 def _vetted(tree: FileTree, project: Path, name: str, files: Files, path: Path) -> Pending:
     """The target is picked from those of the case, so a name in an artifact can lead nowhere."""
     at = Location(path)
-    case, others, digest = _note(name, files, path)
+    case, others, digest, inputs = _note(name, files, path)
     source = _find_source(tree, project, name, case)
     kind = kind_of(source) if source else None
     if not (source and kind):
@@ -127,6 +127,11 @@ def _vetted(tree: FileTree, project: Path, name: str, files: Files, path: Path) 
     present = all(one.is_file() and one.is_relative_to(tree.root) for one in sources)
     if not present or source_digest(*sources) != digest:
         raise GqtError(f"{source} has changed since", at, "run the case again, here or in CI")
+    for other, was in inputs.items():
+        input_path = Path(os.path.normpath(root / other))
+        # What lies outside the checkout is not the same in CI anyway.
+        if input_path.is_relative_to(tree.root) and input_digest(input_path) != was:
+            raise GqtError(f"{other} has changed since", at, "run the case again, here or in CI")
     home = tree.relative(root)
     targets = [
         target
@@ -142,12 +147,13 @@ def _vetted(tree: FileTree, project: Path, name: str, files: Files, path: Path) 
     return Pending(tree, source, targets[0], snapshot)
 
 
-def _note(name: str, files: Files, path: Path) -> tuple[str, list[str], str]:
-    """The case, the other files that hold its queries, and their digest."""
+def _note(name: str, files: Files, path: Path) -> tuple[str, list[str], str, dict[str, str]]:
+    """The case, the other files that hold its queries, their digest, and those of its inputs."""
     if read := files.get(name + SOURCE_SUFFIX):
         with suppress(GqtError, KeyError, TypeError):
             note = parse_json(decode(read(), path), Location(path))
-            return str(note["case"]), list(map(str, note.get("files", ()))), str(note["sha256"])
+            case, others = str(note["case"]), list(map(str, note.get("files", ())))
+            return case, others, str(note["sha256"]), {**note.get("inputs", {})}
     raise GqtError(f"no {SOURCE_SUFFIX} file beside it says which case it is of", Location(path))
 
 

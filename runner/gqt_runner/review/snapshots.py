@@ -1,9 +1,8 @@
 """The items between two versions of one snapshot."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from gqt.changes import Difference, Edit, compare, renamed_queries
+from gqt.changes import Difference, Direction, Edit, compare_snapshots
 from gqt.snapshot import Snapshot
 from gqt_runner.review.items import ReviewItem
 from gqt_runner.review.sources import kind_of
@@ -13,29 +12,29 @@ from gqt_runner.review.trees import FileTree
 def snapshot_items(
     tree: FileTree, source: str | None, path: str, old: Snapshot | None, new: Snapshot | None
 ) -> Iterator[ReviewItem]:
-    """A renamed query is compared with what it was, and so does not pass for a new one."""
-    before, after = old.queries if old else {}, new.queries if new else {}
+    kind = kind_of(source) if source else None
+    sections = kind.sections(tree, source) if kind and source and tree.has(source) else None
     engine = next((snapshot.engine for snapshot in (new, old) if snapshot), None)
-    keys = renamed_queries(before, after)
-    renamed = {now: was for was, now in keys.items() if now != was}
-    kept = {now: before[was] for was, now in keys.items()}
-    kind = kind_of(source) if source and tree.has(source) else None
-    changes = kind.compare(tree, source, kept, after) if kind and source else compare(kept, after)
-    for change in changes:
-        key, differences = change.query, change.differences
-        if key in renamed:
-            differences += (Difference("moved", f"query renamed: it was {renamed.pop(key)}"),)
+    versions = dict.fromkeys(snapshot.engine_version for snapshot in (old, new) if snapshot)
+    for change in compare_snapshots(old, new, sections, guess_renames=True):
+        renamed = change.kind == "moved"
         yield ReviewItem(
-            change.kind, differences, source, key, path, engine, kept.get(key), after[key]
+            change.kind,
+            change.differences,
+            source,
+            change.query,
+            path,
+            engine,
+            change.old,
+            change.new,
+            Edit("query", "renamed") if renamed else None,
+            direction=change.direction,
+            growth=change.growth,
+            test=kind.test_of(path) if kind else None,
+            upgrade=" -> ".join(versions) if len(versions) > 1 else "",
         )
-    for key, was in renamed.items():
-        item = moved(Edit("query", "renamed", f"it was {was}", key), source)
-        yield replace(item, snapshot=path, engine=engine)
-    for key in before:
-        if key not in keys:
-            gone = (Difference("removed", "the query is gone"),)
-            yield ReviewItem("removed", gone, source, key, path, engine, before[key])
 
 
 def moved(edit: Edit, source: str | None) -> ReviewItem:
-    return ReviewItem("moved", (Difference("moved", edit.sentence),), source, edit.query, edit=edit)
+    said = (Difference("moved", edit.sentence),)
+    return ReviewItem("moved", said, source, edit.query, edit=edit, direction=Direction.NEUTRAL)

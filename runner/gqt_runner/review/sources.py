@@ -12,9 +12,8 @@ from functools import lru_cache, partial
 
 from gqt import GqtError
 from gqt.case import Case, case_options, parse_case
-from gqt.changes import Change, Edit, case_edits, compare
+from gqt.changes import Edit, Sections, case_edits
 from gqt.corpus import corpus_edits
-from gqt.snapshot import Entry
 from gqt_runner import PLANS_FOLDER
 from gqt_runner.project import MANIFEST, Project, mentions_plans
 from gqt_runner.review.corpora import read_corpus, read_sections
@@ -47,6 +46,10 @@ class SourceKind(ABC):
     def lines(self, tree: FileTree, source: str) -> Mapping[str, int]:
         """The line of each query, by the key of its entry."""
 
+    def test_of(self, snapshot: str) -> str | None:
+        """Where one file holds many tests, the one whose snapshot this is."""
+        return None
+
     def has_plans(self, tree: FileTree, source: str) -> bool:
         """False for a file that only has the name of a source."""
         return True
@@ -63,11 +66,9 @@ class SourceKind(ABC):
         """Whether a snapshot that was made on this engine belongs at this path."""
         return snapshot.endswith(f".{engine}.json")
 
-    def compare(
-        self, tree: FileTree, source: str, old: Mapping[str, Entry], new: Mapping[str, Entry]
-    ) -> list[Change]:
-        """The changes between two versions of one of its snapshots."""
-        return compare(old, new)
+    def sections(self, tree: FileTree, source: str) -> Sections | None:
+        """Those of the planner's own documents that its snapshots hold."""
+        return None
 
 
 class CaseSources(SourceKind):
@@ -151,10 +152,8 @@ class CorpusSources(SourceKind):
         corpus = read_corpus(tree, source)
         return {name: place.line for name in corpus.names if (place := corpus.place(name))}
 
-    def compare(
-        self, tree: FileTree, source: str, old: Mapping[str, Entry], new: Mapping[str, Entry]
-    ) -> list[Change]:
-        return compare(old, new, read_sections(tree, source))
+    def sections(self, tree: FileTree, source: str) -> Sections | None:
+        return read_sections(tree, source)
 
 
 @lru_cache(maxsize=16)
@@ -184,6 +183,9 @@ class PythonTestSources(SourceKind):
         folder = _plans_folder(source)
         paths = (path for path in _plans_files(tree) if path.startswith(folder))
         return {path.removeprefix(folder): path for path in paths}
+
+    def test_of(self, snapshot: str) -> str | None:
+        return snapshot.rpartition("/")[2].rsplit(".", 2)[0]
 
     def targets(self, tree: FileTree, source: str, name: str) -> list[str]:
         """Only pytest can list a module's tests, so any plain name in its own folder will do."""

@@ -2,7 +2,13 @@
 
 from gqt_runner.snapshots.cases import decide
 from gqt_runner.snapshots.orphans import Orphan, delete_orphan, find_orphans, is_ours
-from gqt_runner.snapshots.pending import SOURCE_SUFFIX, drop_pending, pending_path, source_digest
+from gqt_runner.snapshots.pending import (
+    SOURCE_SUFFIX,
+    drop_pending,
+    input_digest,
+    pending_path,
+    source_digest,
+)
 from gqt_runner.snapshots.policy import Policy, Update, in_ci
 from gqt_runner.snapshots.store import Observed, compare_with_stored
 from gqt_runner.snapshots.verdict import Verdict

@@ -1,17 +1,24 @@
 """Comparing what was observed with the snapshot on disk, and writing snapshots."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gqt import GqtError, Location
-from gqt.changes import Change, change_lines, compare
+from gqt.case import Case
+from gqt.changes import (
+    Change,
+    Sections,
+    change_lines,
+    compare_snapshots,
+    snapshot_to_store,
+)
 from gqt.failure import Failure
 from gqt.observation import Observation
-from gqt.snapshot import ForeignFile, Snapshot, parse_snapshot, same
-from gqt.text import deep_nesting, read_text
+from gqt.snapshot import ForeignFile, Snapshot, parse_snapshot
+from gqt.text import deep_nesting, read_text, same
 from gqt_runner.project import Project, write_atomically
-from gqt_runner.snapshots.namesakes import refuse_namesakes
 from gqt_runner.snapshots.pending import Origin, drop_pending, write_pending
 from gqt_runner.snapshots.policy import Update
 from gqt_runner.snapshots.verdict import Verdict
@@ -40,6 +47,18 @@ class Observed:
                 entry["document"] = self.source.rules.kept(entry["document"])
         return Snapshot(self.engine, self.engine_version, entries)
 
+    def inputs(self, project: Project) -> list[Path]:
+        """Besides its source, the files whose edit makes a pending snapshot stale, and fixtures."""
+        home = self.source.path.parent
+        if isinstance(self.source, Case):
+            named = self.source.fixture
+            return [project.suite(home).fixtures / named.text] if named else []
+        senders = (one for seen in self.observations.values() for one in seen.senders)
+        files = {sender.lines[-1].path for sender in senders if sender.lines}
+        files |= {folder / "conftest.py" for folder in (home, *home.parents)}
+        ours = (file for file in files if file.is_relative_to(project.root))
+        return sorted(file for file in ours if "site-packages" not in file.parts)
+
 
 def compare_with_stored(
     project: Project,
@@ -51,71 +70,77 @@ def compare_with_stored(
     """The verdict on a case or test in which all else holds, from the snapshot at `path`."""
     with deep_nesting():
         new, rules = observed.snapshot(), observed.source.rules
+    sections = rules.sections if rules else None
     try:
-        old = _read(path, new)
+        old, changes = _stored(path, new, sections)
     except ForeignFile:
         raise
     except GqtError as error:
         if update is not Update.ALL:
             error.hint += "\nUPDATE_SNAPSHOTS=1 writes this snapshot afresh"
             raise
-        old = None
-    before = old.queries if old else {}
-    changes = [] if old is new else compare(before, new.queries, rules.sections if rules else None)
-    if changes:
-        refuse_namesakes(path, observed.namesakes(), observed.at)
-    kind = changes[0].kind if changes else "unchanged"
-    only_new = old is None or all(change.kind == "new" for change in changes)
+        old, changes = None, compare_snapshots(None, new)
     damaged = old is None and path.exists()
-    if (changes or damaged) and (update is Update.ALL or (update is Update.NEW and only_new)):
-        write(path, new.dumps().encode())
-        drop_pending(project, path)
-        return Verdict("passed", written=True, kind=kind)
-    if all(change.kind in project.config.tolerate for change in changes):
-        drop_pending(project, path)
-        return Verdict("passed", tolerated=len(changes), kind=kind)
-    pending = write_pending(project, path, new, observed.source)
-    return Verdict("failed", [_failure(observed, path, old, new, changes, pending)], kind=kind)
+    upgraded = old and changes and old.engine_version != new.engine_version
+    upgrade = f"{old.engine_version} -> {new.engine_version}" if old and upgraded else ""
+    verdict = Verdict("passed", changes=changes, upgrade=upgrade)
+    if (changes or damaged) and update.takes(changes, missing=old is None):
+        write(path, snapshot_to_store(old, new, changes).dumps().encode())
+        verdict = replace(verdict, written=True)
+    elif any(change.kind not in project.config.tolerate for change in changes):
+        stored = snapshot_to_store(old, new, changes)
+        pending = write_pending(project, path, stored, observed.source, observed.inputs(project))
+        failure = _failure(observed, verdict, path, pending, missing=old is None)
+        return replace(verdict, outcome="failed", failures=[failure])
+    elif changes:
+        verdict = replace(verdict, tolerated=len(changes))
+    drop_pending(project, path)
+    return verdict
 
 
-def _read(path: Path, new: Snapshot) -> Snapshot | None:
-    """The snapshot on disk: `new` itself if they are the same, and None if there is none."""
+def _stored(
+    path: Path, new: Snapshot, sections: Sections | None
+) -> tuple[Snapshot | None, list[Change]]:
+    """The snapshot on disk, if any, and the changes. It is validated only if any show."""
     if not path.exists():
-        return None
+        return None, compare_snapshots(None, new)
     text = read_text(path)
     old = parse_snapshot(text, path, validate=False)
-    with deep_nesting():
-        if same(old.queries, new.queries):
-            return new
-    return parse_snapshot(text, path)
+    with deep_nesting(), suppress(LookupError, TypeError, AttributeError, ValueError):
+        if same(old.queries, new.queries) or not compare_snapshots(old, new, sections):
+            return old, []
+    old = parse_snapshot(text, path)
+    return old, compare_snapshots(old, new, sections)
 
 
 def _failure(
-    observed: Observed,
-    path: Path,
-    old: Snapshot | None,
-    new: Snapshot,
-    changes: list[Change],
-    pending: Path | None,
+    observed: Observed, verdict: Verdict, path: Path, pending: Path | None, *, missing: bool
 ) -> Failure:
-    seen = observed.observations
-    gravest = seen.get(changes[0].query)
-    at = (gravest and gravest.at) or observed.at
+    seen, changes = observed.observations, verdict.changes or ()
+    worst = seen.get(changes[0].query)
+    at = (worst and worst.at) or observed.at
     files = [
         f"snapshot  {Location(path)}",
         *([f"pending   {Location(pending)}"] if pending else []),
     ]
-    if old is None:
+    if missing:
         advice = "record it with UPDATE_SNAPSHOTS=1 or `gqt update`, and commit it"
-        return Failure(at, f"no snapshot on {new.engine}", (), "snapshot", files, [advice])
+        lines = [change.headline for change in changes if not change.direction.is_safe]
+        return Failure(at, f"no snapshot on {observed.engine}", lines, "snapshot", files, [advice])
     background = []
     captured = [one.query for one in changes if one.query in seen and seen[one.query].senders]
     for key in captured[:_MOST_ORIGINS]:
-        background += [f"{key} was", *seen[key].origin(), ""]
-    if old.engine_version != new.engine_version:
-        versions = f"{old.engine_version} -> {new.engine_version}"
-        background.append(f"the engine version changed: {versions}")
-    title = f"snapshot differs on {new.engine}: {changes[0].differences[0].sentence}"
-    lines = change_lines(changes, new.queries)
-    advice = "if this is meant, run with UPDATE_SNAPSHOTS=1, or `gqt accept`"
-    return Failure(at, title, lines, "snapshot", [*background, *files], [advice])
+        background += [f"{key} is now", *seen[key].origin(), ""]
+    background += [f"the engine version changed: {verdict.upgrade}"] if verdict.upgrade else []
+    title = f"{changes[0].headline} (snapshot differs on {observed.engine})"
+    lines = change_lines(changes)
+    return Failure(at, title, lines, "snapshot", [*background, *files], _advice(changes))
+
+
+def _advice(changes: Sequence[Change]) -> list[str]:
+    if all(change.direction.is_safe for change in changes):
+        return ["nothing here is worse: take it with UPDATE_SNAPSHOTS=safe, or `gqt accept --safe`"]
+    return [
+        "UPDATE_SNAPSHOTS=safe takes only what is no worse, and so leaves this",
+        "if this is meant, run with UPDATE_SNAPSHOTS=1, or `gqt accept`",
+    ]

@@ -1,8 +1,10 @@
 """What came of a case on one engine, or of one snapshot of a Python test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gqt.changes import CHANGE_KINDS, Change
 from gqt.failure import Failure
 
 _MOST_FAILURES = 20
@@ -16,8 +18,18 @@ class Verdict:
     """Why it is skipped, or expected to fail."""
     written: bool = False
     tolerated: int = 0
-    kind: str = ""
-    """The gravest kind of change to its snapshot, or `unchanged`. Empty if it was not compared."""
+    changes: Sequence[Change] | None = None
+    """To its snapshot, worst first. None if that was not compared."""
+    upgrade: str = ""
+    """The old and the new version of the engine, where they differ and the plans do too."""
+
+    @property
+    def kind(self) -> str:
+        """The gravest kind of change, or `unchanged`. Empty if nothing was compared."""
+        kinds = (change.kind for change in self.changes or ())
+        return (
+            "" if self.changes is None else min(kinds, key=CHANGE_KINDS.index, default="unchanged")
+        )
 
     def message(self) -> str:
         shown = [str(failure) for failure in self.failures[:_MOST_FAILURES]]

@@ -130,7 +130,7 @@ def test_huge_plans_give_bounded_output_that_says_what_was_cut():
         (chain(A), chain(B), "of 2001"),
         (node("Filter", filters=[long + "1"]), node("Filter", filters=[long + "2"]), "x1] -> ...x"),
     ):
-        text = "\n".join(change_lines(compare(entry(old), entry(new)), entry(new)))
+        text = "\n".join(change_lines(compare(entry(old), entry(new))))
         assert says in text
         assert len(text) < 20_000
 

@@ -1,0 +1,54 @@
+"""The direction of a change to a planner's own document, from the `cost` section of its corpus."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from gqt.changes._model import Change, Difference, Direction
+from gqt.changes._sections import DocumentPlace, Key, Sections, members
+from gqt.snapshot import Entry
+
+_Costs = dict[tuple[Key, ...], float]
+
+
+def document_change(
+    key: str, old: Entry, new: Entry, differences: Sequence[Difference], sections: Sections
+) -> Change:
+    ordered = tuple(sorted(differences, key=lambda one: one.rank))
+    kinds = {one.kind for one in differences if one.field != "layout"} - {"search"}
+    if not kinds:
+        return Change(key, ordered, Direction.NEUTRAL, 1, old, new)
+    before, after = (_outermost_costs(one["document"], sections) for one in (old, new))
+    if not before or before.keys() != after.keys() or "failure" in kinds:
+        return Change(key, ordered, Direction.UNKNOWN, 1, old, new)
+    rose, fell = (any(a[k] > b[k] for k in a) for a, b in ((after, before), (before, after)))
+    if rose:
+        direction = Direction.UNKNOWN if fell else Direction.WORSE
+    else:
+        direction = Direction.BETTER if fell else Direction.NEUTRAL
+    growth = max((after[k] / before[k] for k in before if before[k] > 0), default=1)
+    return Change(key, ordered, direction, growth, old, new)
+
+
+def _outermost_costs(document: object, sections: Sections) -> _Costs:
+    """The costs nearest the top, which include those below. Like ones are added up."""
+    level = [(document, DocumentPlace.start(sections, document))] if "cost" in sections else []
+    while level:
+        costs: _Costs = defaultdict(float)
+        for value, place in level:
+            for name, number in (
+                _numbers(value, place.location()[-1:]) if place.kind == "cost" else ()
+            ):
+                costs[name] += number
+        if costs:
+            return costs
+        level = [
+            (member, place.down(key)) for value, place in level for key, member in members(value)
+        ]
+    return {}
+
+
+def _numbers(value: object, name: tuple[Key, ...]) -> Iterator[tuple[tuple[Key, ...], float]]:
+    if isinstance(value, (int, float)) and not isinstance(value, bool):
+        yield tuple(key for key in name if isinstance(key, str)), value
+    for key, member in members(value):
+        yield from _numbers(member, (*name, key))
