@@ -10,11 +10,9 @@ from gqt.changes._model import Difference
 from gqt.changes._values import arrow, field_sentences
 from gqt.errors import listing
 from gqt.snapshot import Entry
+from gqt.sql import tokens
 
-_TOKEN = re.compile(
-    r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"[^"]*"|`[^`]*`|\$(\w*)\$.*?\$\1\$|[:$]?\w+|\S""",
-    re.DOTALL,
-)
+_HINT = re.compile(r"/\*\+.*?\*/", re.DOTALL)
 _NAME = r"""(?:[^\W\d]\w*|"[^"]*"|`[^`]*`)"""
 _PLAIN_COLUMN = re.compile(rf"(?i)(?:{_NAME} \. )*{_NAME}(?: as {_NAME}| = (?:\?|:\w+))?")
 _LIST_OPENS = {"select", "set", "returning"}
@@ -50,13 +48,11 @@ def skeleton_of(entry: Entry) -> str:
 @lru_cache(maxsize=256)
 def _read(text: str) -> _Reading:
     # A hint is a comment that the planner reads.
-    found = (match[0] for match in _TOKEN.finditer(text))
-    tokens = [one for one in found if one.startswith("/*+") or not one.startswith(("--", "/*"))]
-    skeleton: list[str] = []
+    skeleton: list[str] = _HINT.findall(text)
     columns: list[str] = []
     item: list[str] | None = None
     depth = 0
-    for token in [*tokens, ";"]:
+    for token in [*(match[0] for match in tokens(text)), ";"]:
         # A name's letter case can count, but not in the words of the language.
         word = token.lower() if token.isalpha() and token.lower() in _KEYWORDS else token
         if item is not None and not depth and (word in (",", ";") or word in _LIST_CLOSES):

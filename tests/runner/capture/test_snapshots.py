@@ -47,7 +47,7 @@ def test_from_missing_to_recorded_to_changed(project):
     assert files(project, ".gqt/pending") == []
     project.edit("conftest.py", "; CREATE INDEX by_a ON t (a)", "")
     project.pytest(env={"UPDATE_SNAPSHOTS": "new"}).failed(
-        "test_a.py:2: snapshot differs on sqlite: t: index_probe a -> sequential",
+        "test_a.py:2: worse: t: index_probe a -> sequential",
         "sent by conftest.py:18, 2 times",
     )
     project.pytest("--gqt-no-snapshots").passed()

@@ -137,3 +137,26 @@ def test_review_accepts_rejects_skips_and_takes_all_alike(repo):
     assert [path for _, path, *_ in repo.changes()] == [f"cases/{name}.gqt" for name in "adf"]
     left = sorted(path.name[0] for path in (repo.root / ".gqt/pending").rglob("*.json"))
     assert left == ["c", "e", "o"]
+
+
+def test_a_safe_accept_leaves_what_is_worse(repo):
+    repo.write("cases/gain.gqt", query_case("SELECT * FROM orders WHERE note = 'a'"))
+    repo.rebase()
+    before = repo.read(SNAPSHOT)
+    repo.edit(SETUP, "by_day ON orders (day)", "by_note ON orders (note)")
+    repo.pytest().failed("changes: 1 worse, 1 better", "UPDATE_SNAPSHOTS=safe")
+    repo.gqt("accept", "--safe").failed(
+        "wrote    snapshots/gain.sqlite.json", "worse: orders: index_probe day", "left: 1"
+    )
+    assert repo.read(SNAPSHOT) == before
+    repo.gqt("update", "--safe").failed("1 failed, 1 passed", "0 written")
+
+
+@pytest.mark.parametrize("name", ["setup.sql", "setup.sqlite.sql"])
+def test_a_pending_snapshot_is_stale_once_its_fixture_changes(repo, name, monkeypatch, capsys):
+    repo.drop_index()
+    repo.leave_pending()
+    repo.write(f"fixtures/shop/{name}", "CREATE INDEX other ON orders (day);")
+    monkeypatch.chdir(repo.root)
+    assert accept_pending(None) == 1
+    assert "fixtures/shop has changed since" in capsys.readouterr().out

@@ -26,20 +26,23 @@ def test_the_same_change_is_told_once_and_a_lost_index_comes_first(repo):
     repo.record()
     assert repo.diff().split("\n") == [
         "1 claim was removed; 5 plans changed, 3 of them the same way; 1 plan is new",
+        "2 worse, 1 unknown, 3 better, 1 neutral",
         "",
-        "Loosened",
-        "  claim removed: no full scan",
-        f"      {CASE}::of_customer",
-        "",
-        "Plan changed",
-        f"  {LOST}",
+        "Worse",
+        f"  worse: {LOST}",
         "      cases/d.gqt::q on sqlite",
         f"      {CASE}::of_day on sqlite",
-        "  orders: sequential -> index_probe note (now using by_note)",
+        "",
+        "Loosened",
+        "  unknown: claim removed: no full scan",
+        f"      {CASE}::of_customer",
+        "",
+        "Better",
+        "  better: orders: sequential -> index_probe note (now using by_note)",
         *(f"      cases/{name}.gqt::q on sqlite" for name in "abc"),
         "",
         "New",
-        "  a new query",
+        "  neutral: a new query",
         "      cases/e.gqt::q on sqlite",
     ]
 
@@ -51,6 +54,7 @@ def test_json_has_the_published_keys(repo):
     assert change == {
         "snapshot": SNAPSHOT,
         "query": "of_day",
+        "direction": "worse",
         "kind": "plan",
         "details": [LOST],
         "case": CASE,
@@ -115,8 +119,8 @@ def test_each_project_of_a_repository_has_its_own_config(repo):
     repo.drop_index(folder="services/b")
     repo.record()
     assert repo.changes(cwd="services/a") == [
-        ("loosened", f"services/a/{CASE}", None, "engine removed: sqlite"),
         ("plan", f"services/b/{CASE}", "of_day", LOST),
+        ("loosened", f"services/a/{CASE}", None, "engine removed: sqlite"),
     ]
 
 
@@ -140,8 +144,8 @@ def test_a_moved_case_is_a_move_and_its_plans_are_still_compared(repo):
     repo.edit(moved, "no full scan\n", "")
     repo.record()
     assert repo.changes() == [
-        ("loosened", moved, "of_customer", "claim removed: no full scan"),
         ("plan", moved, "of_day", LOST),
+        ("loosened", moved, "of_customer", "claim removed: no full scan"),
         move,
     ]
 
@@ -217,7 +221,7 @@ WAYS_PAST = {
     "entry deleted": (_drop_an_entry, "plan taken out of its snapshot"),
     "snapshot emptied": (lambda repo: repo.write(SNAPSHOT, "{}"), UNREADABLE),
     "snapshot malformed": (lambda repo: repo.edit(SNAPSHOT, '"node"', '"nod"'), UNREADABLE),
-    "later format": (lambda repo: repo.edit(SNAPSHOT, '"format": 1', '"format": 2'), UNREADABLE),
+    "later format": (lambda repo: repo.edit(SNAPSHOT, '"format": 2', '"format": 3'), UNREADABLE),
     "addopts": (_option('addopts = "-q --gqt-no-snapshots"'), "addopts has --gqt-no-snapshots"),
     "deselected": (_option('addopts = ["-k", "a"]'), "addopts has -k a"),
     "testpaths": (_option('testpaths = ["tests"]'), "testpaths none -> [tests]"),
@@ -249,8 +253,8 @@ def test_plans_are_compared_across_a_move_of_the_snapshot_folder(repo):
     repo.drop_index()
     repo.record()
     assert [(kind, path) for kind, path, *_ in repo.changes()] == [
-        ("loosened", "pyproject.toml"),
         ("plan", CASE),
+        ("loosened", "pyproject.toml"),
     ]
 
 

@@ -156,7 +156,7 @@ def test_annotations_stop_at_the_limit_with_the_worst_first(repo, on_github, cap
     assert not repo.passes("")
     commands = commands_in(capsys.readouterr().out)
     assert len(commands) == 10
-    assert commands[0].startswith(f"::error file={CASE},line=9,")
+    assert all("::worse: orders: index_probe day -> sequential" in one for one in commands[:-1])
     assert commands[-1].endswith("and 8 more, which the job summary lists")
 
 

@@ -103,7 +103,7 @@ def test_a_changed_plan_is_told_in_the_first_line_with_the_engine_version(record
     recorded.write("fixtures/shop/setup.sql", "")
     recorded.edit(SNAPSHOT, '"engine_version": "', '"engine_version": "0.')
     recorded.pytest().failed(
-        "a.gqt:6: snapshot differs on sqlite: orders as o: index_probe customer_id -> sequential",
+        "a.gqt:6: worse: orders as o: index_probe customer_id -> sequential",
         "the engine version changed: 0.3",
     )
     recorded.pytest("--gqt-no-snapshots").passed()
@@ -152,7 +152,7 @@ def test_a_conflicted_snapshot_is_named_and_an_update_mends_it(recorded):
     ("content", "says"),
     [
         ('{"mine": 1}', "not a pytest-gqt snapshot"),
-        ('{"format": 2, "engine": "sqlite", "queries": {}}', "upgrade pytest-gqt"),
+        ('{"format": 3, "engine": "sqlite", "queries": {}}', "upgrade pytest-gqt"),
     ],
 )
 def test_a_file_that_is_not_ours_is_never_replaced(shop, content, says):
