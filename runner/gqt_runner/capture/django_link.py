@@ -1,7 +1,7 @@
 """Django's connections and querysets."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
@@ -13,7 +13,7 @@ from django.utils.connection import ConnectionProxy
 
 from gqt import GqtError
 from gqt_runner.capture.intercept import intercepted
-from gqt_runner.capture.links import See, sql
+from gqt_runner.capture.links import Hear, See, Sending, sql
 from gqt_runner.execution import LoadedEngine
 
 
@@ -24,22 +24,16 @@ class DjangoLink:
             cause = f"expected a connection, found {type(target).__name__}"
             raise GqtError(cause, hint="give `django.db.connection`, or a queryset to explain")
         self._database = connections[target.db] if isinstance(target, QuerySet) else target
-        self.drivers = [self._database.Database.__name__.partition(".")[0]]
+        self.drivers = _drivers(self._database)
 
-    @contextmanager
-    def watch(self, engine: LoadedEngine, see: See) -> Iterator[None]:
-        """`execute_wrapper` would miss async views and live servers, which run on other threads."""
+    def watch(self, engine: LoadedEngine, see: See) -> AbstractContextManager[None]:
         alias = self._database.alias
 
-        def listener(cursor: Any, text: Any, params: Any) -> None:
-            if cursor.db.alias == alias:
-                _pass_on(cursor, text, params, see)
+        def hear(sending: Sending) -> None:
+            if sending.source.alias == alias:
+                see(sending.connection, sending.text, sending.params)
 
-        with (
-            intercepted(CursorWrapper, "execute", listener),
-            intercepted(CursorWrapper, "executemany", listener),
-        ):
-            yield
+        return watch_django(hear)
 
     def show(self, query: Any, params: Any, see: See) -> None:
         query = self._queryset if query is None else query
@@ -49,10 +43,29 @@ class DjangoLink:
             except EmptyResultSet:
                 raise GqtError("Django sends nothing for this queryset: no row can match") from None
         with self._database.cursor() as cursor:
-            _pass_on(cursor, sql(query), params, see)
+            sending = _sending(cursor, sql(query), params)
+            see(sending.connection, sending.text, sending.params)
 
 
-def _pass_on(cursor: Any, text: Any, params: Any, see: See) -> None:
+@contextmanager
+def watch_django(hear: Hear) -> Iterator[None]:
+    """Every alias. `execute_wrapper` would miss async views and live servers, on other threads."""
+
+    def listener(cursor: Any, text: Any, params: Any) -> None:
+        hear(_sending(cursor, text, params))
+
+    with (
+        intercepted(CursorWrapper, "execute", listener),
+        intercepted(CursorWrapper, "executemany", listener),
+    ):
+        yield
+
+
+def _drivers(database: Any) -> list[str]:
+    return [database.Database.__name__.partition(".")[0]]
+
+
+def _sending(cursor: Any, text: Any, params: Any) -> Sending:
     connection = cursor.db.connection
     if hasattr(text, "as_string"):
         text = text.as_string(connection)
@@ -60,4 +73,4 @@ def _pass_on(cursor: Any, text: Any, params: Any, see: See) -> None:
     if params is not None and hasattr(cursor.cursor, "convert_query"):
         names = list(params) if isinstance(params, Mapping) else None
         text = cursor.cursor.convert_query(text, param_names=names)
-    see(connection, text, params)
+    return Sending(cursor.db, _drivers(cursor.db), connection, text, params)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from gqt import GqtError
 from gqt.engine import Intercepting, Watching
@@ -12,6 +12,24 @@ from gqt_runner.execution import LoadedEngine
 
 See = Callable[[object, str, object], None]
 """Called with a driver's connection, and the text and parameters about to be sent on it."""
+
+
+class Sending(NamedTuple):
+    """A statement that an ORM is about to send."""
+
+    source: Any
+    """Django's `DatabaseWrapper`, or SQLAlchemy's `Connection`."""
+    drivers: Sequence[str]
+    """The names by which its driver may be known."""
+    connection: object
+    """The driver's own."""
+    text: str
+    params: object
+    built_from: object = None
+    """SQLAlchemy's statement."""
+
+
+Hear = Callable[[Sending], None]
 
 
 class Link(Protocol):

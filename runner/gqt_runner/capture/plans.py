@@ -15,6 +15,7 @@ from gqt_runner.capture.extension import plan_snapshot
 from gqt_runner.capture.failing import reported
 from gqt_runner.capture.links import Link
 from gqt_runner.capture.recorder import CapturedStatement, Recorder, reason, unwatched
+from gqt_runner.capture.senders import following_handoffs
 from gqt_runner.capture.snapshots import SnapshotsOfTest
 
 
@@ -39,6 +40,7 @@ class Plans:
                 link = link_to(connection)
                 recorder = self._recorder(link, prefer_indexes)
                 watching.enter_context(link.watch(recorder.engine, recorder.see))
+                watching.enter_context(following_handoffs())
             try:
                 yield Capture(recorder)
             finally:

@@ -1,56 +1,188 @@
-"""Which line of the application is sending a statement.
+"""Who is sending a statement: which line, for which request, and in which call from a test.
 
-Frames are walked by hand: `traceback.extract_stack` would cost more than the statement.
+Frames are walked by hand, since `traceback.extract_stack` would cost more than the statement.
+None is kept: it would keep its variables alive, and with them sessions and their locks.
 """
 
-import os
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import Lock
 from types import FrameType
-from typing import Literal
 
 from gqt import Location
+from gqt_runner.capture.handoffs import around_handoffs, takes_over
+from gqt_runner.capture.places import (
+    Place,
+    class_in,
+    definition,
+    file_of,
+    place_of,
+    serves_request,
+    template_in,
+    view_in,
+)
+from gqt_runner.capture.roles import Role, Roles
 
 CodeLine = tuple[str, int]
-Role = Literal["plumbing", "library", "project"]
 
-_PLUMBING = sys.stdlib_module_names | {
-    *("gqt", "gqt_runner", "gqt_engines", "syrupy", "_pytest", "pluggy"),
-    *("sqlalchemy", "django", "asgiref", "psycopg"),
-}
-_INSTALLED = {"site-packages", "dist-packages"}
-_roles: dict[str, Role] = {}
+_PROJECT = (Role.APPLICATION, Role.TEST)
+_TESTING = (Role.TEST, Role.HARNESS)
+
+
+class Call:
+    """One request, or one call from a test into other code.
+
+    It lives in `f_trace`, the one place where a frame has room for it. A frame's id would not do,
+    since the next call reuses it.
+    """
+
+    def __init__(self, tracer: Callable[..., object] | None = None) -> None:
+        self.sent = Counter[Hashable]()
+        self._tracer = tracer
+
+    @classmethod
+    def of(cls, frame: FrameType) -> "Call":
+        call = frame.f_trace
+        if not isinstance(call, Call):
+            call = frame.f_trace = Call(call)
+        return call
+
+    def __call__(self, *event: object) -> "Call":
+        """A debugger or a coverage tool that traced the frame goes on doing so."""
+        if self._tracer:
+            self._tracer(*event)
+        return self
+
+
+@dataclass(slots=True)
+class Origin:
+    """What a stack says. The places are sought outwards, as far as the request or the test."""
+
+    code: Place | None = None
+    """The project's nearest line, in Python or in a template."""
+    library: Place | None = None
+    """The nearest line of a library, if that is nearer still."""
+    owner: Place | None = None
+    """Failing `code`, the application's view or other class for which a library is working."""
+    in_request: bool = False
+    in_test: bool = False
+    in_migration: bool = False
+    call: Call | None = None
+
+    @property
+    def placed(self) -> bool:
+        return self.code is not None or self.in_request or self.in_test
+
+    def handed_from(self, outer: "Origin") -> "Origin":
+        """This stack, continued by the one that handed it its work."""
+        whole = replace(self)
+        if not self.placed:
+            whole.code, whole.library = outer.code, self.library or outer.library
+            whole.owner = outer.owner or self.owner
+        if outer.in_request or not (self.in_request or self.in_test):
+            whole.call = outer.call or self.call
+        whole.in_request |= outer.in_request
+        whole.in_test |= outer.in_test
+        whole.in_migration |= outer.in_migration
+        return whole
+
+
+class Senders:
+    def __init__(self, roles: Roles) -> None:
+        self.roles = roles
+        self._handed = ContextVar[Origin | None]("handed", default=None)
+        self._followers, self._patches, self._lock = 0, ExitStack(), Lock()
+
+    def origin(self) -> Origin:
+        """Of the code that is running now."""
+        origin, handed = Origin(), self._handed.get()
+        entry = outer = None
+        for frame in _frames():
+            role = self.roles.of(frame)
+            if role is Role.PLUMBING:
+                if handed and takes_over(frame):
+                    outer = handed
+                    break
+                continue
+            if not origin.placed:
+                self._seek(origin, frame, role)
+            origin.in_migration |= role is Role.MIGRATION
+            origin.in_test |= role in _TESTING
+            serves = serves_request(frame)
+            if serves or not (origin.in_test or origin.in_request):
+                entry = frame
+            origin.in_request |= serves
+        origin.call = entry and Call.of(entry)
+        return origin.handed_from(outer) if outer else origin
+
+    def _seek(self, origin: Origin, frame: FrameType, role: Role) -> None:
+        if role in _PROJECT:
+            origin.code = place_of(frame)
+        elif role is Role.LIBRARY:
+            template = template_in(frame)
+            if template and self.roles.of_file(template.file) in _PROJECT:
+                origin.code = template
+                return
+            origin.library = origin.library or place_of(frame)
+            owner = view_in(frame) if serves_request(frame) else class_in(frame)
+            if owner and self.roles.of_file(file_of(owner)) is Role.APPLICATION:
+                origin.owner = definition(owner)
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Within the block, `origin` sees past tasks and threads. Blocks may end in any order."""
+        with self._lock:
+            if not self._followers:
+                self._patches.enter_context(around_handoffs(self._handing))
+            self._followers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._followers -= 1
+                if not self._followers:
+                    self._patches.close()
+
+    @contextmanager
+    def _handing(self) -> Iterator[None]:
+        before = self._handed.get()
+        self._handed.set(self.origin())
+        try:
+            yield
+        finally:
+            # A token would be refused where an abandoned coroutine is closed, in another context.
+            self._handed.set(before)
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    # SQLAlchemy runs an awaited statement in a greenlet, whose stack ends short of the caller.
+    greenlet = sys.modules["greenlet"].getcurrent() if "greenlet" in sys.modules else None
+    while True:
+        while frame:
+            yield frame
+            frame = frame.f_back
+        if greenlet is None or (greenlet := greenlet.parent) is None:
+            return
+        frame = greenlet.gr_frame
+
+
+_OF_CAPTURES = Senders(Roles())
+following_handoffs = _OF_CAPTURES.following
 
 
 def sender() -> tuple[CodeLine, ...]:
     """The nearest line outside the ORM and, if that is in a library, the project's own above it."""
-    found: tuple[CodeLine, ...] = ()
-    for frame in _stacks():
-        while frame:
-            file = frame.f_code.co_filename
-            role = _roles.get(file) or _roles.setdefault(file, _role(frame))
-            if role == "project":
-                return (*found, (file, frame.f_lineno))
-            if role == "library" and not found:
-                found = ((file, frame.f_lineno),)
-            frame = frame.f_back
-    return found
-
-
-def _stacks() -> Iterator[FrameType | None]:
-    yield sys._getframe(1)
-    # SQLAlchemy runs an awaited statement in a greenlet, whose stack ends short of the caller.
-    greenlet = sys.modules["greenlet"].getcurrent() if "greenlet" in sys.modules else None
-    while greenlet and (greenlet := greenlet.parent):
-        yield greenlet.gr_frame
-
-
-def _role(frame: FrameType) -> Role:
-    file, module = frame.f_code.co_filename, frame.f_globals.get("__name__") or ""
-    if file.startswith("<") or module.partition(".")[0] in _PLUMBING:
-        return "plumbing"
-    return "project" if _INSTALLED.isdisjoint(file.split(os.sep)) else "library"
+    origin = _OF_CAPTURES.origin()
+    own, library = origin.code or origin.owner, origin.library
+    if own and library and _OF_CAPTURES.roles.name_of(library.file).startswith("django/"):
+        library = None
+    return tuple((place.file, place.line) for place in (library, own) if place)
 
 
 def locations(lines: tuple[CodeLine, ...]) -> list[Location]:

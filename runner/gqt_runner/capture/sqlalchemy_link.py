@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from typing import Any
 from unittest.mock import patch
 
-from sqlalchemy import Connection, Engine, Executable, event, text
+from sqlalchemy import Connection, Dialect, Engine, Executable, event, text
 from sqlalchemy.exc import UnboundExecutionError
 from sqlalchemy.orm import Query, Session, scoped_session
 
 from gqt import GqtError
-from gqt_runner.capture.links import See, sql
+from gqt_runner.capture.links import Hear, See, Sending, sql
 from gqt_runner.execution import LoadedEngine
 
 _SYNC_HALVES = ("sync_session", "sync_connection", "sync_engine")
@@ -32,35 +32,16 @@ class SQLAlchemyLink:
             self._bind = target.get_bind() if isinstance(target, Session) else target
         except UnboundExecutionError:
             raise GqtError("this session has no one engine", hint="give the engine") from None
-        dialect = self._bind.dialect
-        module = getattr(dialect.loaded_dbapi, "__name__", "")
-        self.drivers = [dialect.driver, module.partition(".")[0]]
+        self.drivers = _drivers(self._bind.dialect)
 
-    @contextmanager
-    def watch(self, engine: LoadedEngine, see: See) -> Iterator[None]:
+    def watch(self, engine: LoadedEngine, see: See) -> AbstractContextManager[None]:
         only = self._bind if isinstance(self._bind, Connection) else None
 
-        def one(cursor: Any, statement: str, params: Any, context: Any) -> None:
-            connection = context.root_connection
-            if only is None or connection is only:
-                see(connection.connection.dbapi_connection, statement, params)
+        def hear(sending: Sending) -> None:
+            if only is None or sending.source is only:
+                see(sending.connection, sending.text, sending.params)
 
-        def many(cursor: Any, statement: str, rows: Any, context: Any) -> None:
-            one(cursor, statement, rows[0], context)
-
-        def bare(cursor: Any, statement: str, context: Any) -> None:
-            one(cursor, statement, None, context)
-
-        # The dialect's events cost a tenth of what `before_cursor_execute` does.
-        hooks: dict[str, Callable[..., None]] = {
-            "do_execute": one,
-            "do_executemany": many,
-            "do_execute_no_params": bare,
-        }
-        with ExitStack() as listeners:
-            for name, hook in hooks.items():
-                listeners.enter_context(_listening(self._bind.dialect, name, hook))
-            yield
+        return watch_sqlalchemy(hear, self._bind.dialect)
 
     def show(self, query: Any, params: Any, see: See) -> None:
         """Only a start at running it applies the types, defaults and options of a statement."""
@@ -100,6 +81,34 @@ class SQLAlchemyLink:
                 # What a `begin` listener sends must not be taken for the query.
                 connection.begin()
             yield connection
+
+
+@contextmanager
+def watch_sqlalchemy(hear: Hear, dialect: Dialect | type[Dialect] = Dialect) -> Iterator[None]:
+    """The engines of one dialect, or else every engine, made before the block or within it."""
+
+    def one(cursor: Any, statement: str, params: Any, context: Any) -> None:
+        source, built_from = context.root_connection, context.invoked_statement
+        connection = source.connection.dbapi_connection
+        hear(Sending(source, _drivers(source.dialect), connection, statement, params, built_from))
+
+    def many(cursor: Any, statement: str, rows: Any, context: Any) -> None:
+        one(cursor, statement, rows[0], context)
+
+    def bare(cursor: Any, statement: str, context: Any) -> None:
+        one(cursor, statement, None, context)
+
+    # The dialect's events cost a tenth of what `before_cursor_execute` does.
+    with (
+        _listening(dialect, "do_execute", one),
+        _listening(dialect, "do_executemany", many),
+        _listening(dialect, "do_execute_no_params", bare),
+    ):
+        yield
+
+
+def _drivers(dialect: Dialect) -> list[str]:
+    return [dialect.driver, getattr(dialect.loaded_dbapi, "__name__", "").partition(".")[0]]
 
 
 def _in_transaction(driver: Any) -> bool:
