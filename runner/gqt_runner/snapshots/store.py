@@ -19,6 +19,7 @@ from gqt.observation import Observation
 from gqt.snapshot import ForeignFile, Snapshot, parse_snapshot
 from gqt.text import deep_nesting, read_text, same
 from gqt_runner.project import Project, write_atomically
+from gqt_runner.snapshots.namesakes import refuse_namesakes
 from gqt_runner.snapshots.pending import Origin, drop_pending, write_pending
 from gqt_runner.snapshots.policy import Update
 from gqt_runner.snapshots.verdict import Verdict
@@ -80,6 +81,8 @@ def compare_with_stored(
             error.hint += "\nUPDATE_SNAPSHOTS=1 writes this snapshot afresh"
             raise
         old, changes = None, compare_snapshots(None, new)
+    if changes:
+        refuse_namesakes(path, observed.namesakes(), observed.at)
     damaged = old is None and path.exists()
     upgraded = old and changes and old.engine_version != new.engine_version
     upgrade = f"{old.engine_version} -> {new.engine_version}" if old and upgraded else ""
