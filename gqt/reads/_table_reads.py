@@ -1,0 +1,145 @@
+"""For each scan, the tests that no index served, and whether it is repeated or cut short."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from gqt.engine import Catalog, Index
+from gqt.plan import WHOLE_READS, Node, Plan, index_names, probe_leaves, scans, walk
+from gqt.reads._conditions import (
+    ColumnTest,
+    Condition,
+    comparable,
+    conditions_in,
+    parsed,
+    unqualified,
+)
+from gqt.reads._loops import binding_of, bindings_within, rerun_scans
+from gqt.reads._plan_conditions import PlanConditions
+
+SMALL_LIMIT = 1000
+
+# Between a limit and its scan, these take each row as it comes and hand it on.
+_STREAMING = ("Result", "LockRows", "WithSubplans", "SubqueryScan", "Union", "MergeAppend")
+
+
+@dataclass(frozen=True, slots=True)
+class TableRead:
+    scan: Node
+    served: Sequence[ColumnTest]
+    """The tests by which an index narrows it."""
+    discards: Sequence[ColumnTest] | None
+    """The other tests of its rows, those of joins included. None if they cannot be told."""
+    rerun: bool
+    """Whether it runs once for each row of something else."""
+    limit: int | None
+    """The known limit of at most `SMALL_LIMIT` rows that it feeds directly, and stops at."""
+
+    @property
+    def whole(self) -> bool:
+        return self.scan.get("access") in WHOLE_READS and self.limit is None
+
+    @property
+    def repeated(self) -> bool:
+        """Whether the table is read whole once for each row of something else."""
+        return self.whole and self.rerun
+
+    @property
+    def unindexed_filters(self) -> list[ColumnTest]:
+        """The equalities and ranges among `discards`, less those that a hash or merge join makes."""
+        searched = self.rerun or self.scan.get("access") == "auto_index"
+        return [
+            test
+            for test in self.discards or ()
+            if test.operator in ("=", "range") and (searched or not test.joins)
+        ]
+
+
+def table_reads(plan: Plan, catalog: Catalog) -> list[TableRead]:
+    """One for each scan of the physical plan, in order."""
+    root, conditions = plan.physical, PlanConditions(plan, catalog)
+    parents = {id(child): node for node in walk(root) for child in node.get("inputs") or ()}
+
+    def reads_outside(node: Node) -> bool:
+        tested = [one for below in walk(node) for one in conditions.of_node(below)]
+        if not conditions.shown:
+            tested = [one for scan in scans(node) for one in conditions.of_scan(scan) or ()]
+        within = bindings_within(node)
+        return any(one.bindings - within for one in tested if not one.inherited)
+
+    rerun, reads = rerun_scans(root, conditions.single_rows, reads_outside), []
+    for scan in scans(root):
+        table, tested = catalog.get(scan.get("table") or ""), conditions.of_scan(scan)
+        used = [index for index in table.indexes if index.name in index_names(scan)] if table else []
+        served, discards = _sorted_tests(scan, tested, used, conditions.dialect)
+        mention, limit = conditions.mention(scan), None
+        if mention and tested is not None and _streams(scan, parents, shown=conditions.shown):
+            written = [] if conditions.shown else mention.surrounding
+            if all(_implied(one, used, conditions.dialect) for one in [*tested, *written]):
+                limit = mention.limit
+        small = limit if limit is not None and limit <= SMALL_LIMIT else None
+        reads.append(TableRead(scan, served, discards, id(scan) in rerun, small))
+    return reads
+
+
+def _sorted_tests(
+    scan: Node, conditions: list[Condition] | None, used: list[Index], dialect: str
+) -> tuple[list[ColumnTest], list[ColumnTest] | None]:
+    """Those that an index serves, and the rest."""
+    probes = scan.get("access") == "index_probe"
+    leaves = probe_leaves(scan) if probes else []
+    if conditions is None or (conditions and ("access" not in scan or (probes and not leaves))):
+        return [], None
+    keys = {_key(leaf["column"], dialect) for leaf in leaves}
+    searches = {part for leaf in leaves for part in _searched(leaf.get("search", ""))}
+    served, discards, known = dict[ColumnTest, None](), dict[ColumnTest, None](), True
+    for condition in conditions:
+        by_index = condition.text in searches or _implied(condition, used, dialect)
+        known = known and (by_index or condition.tree is not None)
+        for test in condition.tests(binding_of(scan)):
+            (served if by_index or comparable(test.operand) in keys else discards)[test] = None
+    return list(served), list(discards) if known else None
+
+
+def _searched(search: str) -> list[str]:
+    return [search, *search.split(" AND ")]
+
+
+def _key(column: str, dialect: str) -> str:
+    """An index's column or expression, as it would be the operand of a test."""
+    # A graph's queries call its tables' `__id` by the name `@id`.
+    if column.isidentifier():
+        return column.lower().replace("__", "@", column.startswith("__"))
+    tree = parsed(column, dialect)
+    return comparable(unqualified(tree) if tree else column)
+
+
+def _implied(condition: Condition, used: list[Index], dialect: str) -> bool:
+    """Whether a partial index that the scan uses holds only rows that meet the condition."""
+    if condition.tree is None:
+        return False
+    spelled = comparable(unqualified(condition.tree))
+    return any(spelled in _spellings(part) for i in used for part in index_conditions(i, dialect))
+
+
+def index_conditions(index: Index, dialect: str) -> list[Condition]:
+    return conditions_in(index.condition, dialect, index.name) if index.condition else []
+
+
+def _spellings(condition: Condition) -> Iterator[str]:
+    if condition.tree is not None:
+        yield comparable(unqualified(condition.tree))
+    # The planner has seen that the bound value is the index's own.
+    if isinstance(condition.tree, exp.EQ):
+        yield comparable(f"{unqualified(condition.tree.left)}=?")
+
+
+def _streams(scan: Node, parents: dict[int, Node], *, shown: bool) -> bool:
+    """Whether the plan puts nothing between the scan and a limit. SQLite's shows no limit."""
+    above = parents.get(id(scan))
+    while above and above["node"] in (*_STREAMING, "Select"):
+        above = parents.get(id(above))
+    if shown:
+        return above is not None and above["node"] == "Page"
+    return above is None or above["node"] not in ("Sort", "NestedLoopJoin")
