@@ -89,7 +89,11 @@ def _add_claims(step: Step, section: Section, errors: list[GqtError]) -> None:
         if step.kind == "mutate" and line.text.startswith("load "):
             continue
         try:
-            step.claims.append(parse_claim(line, engine))
+            claim = parse_claim(line, engine)
+            if claim.counts_statements:
+                cause = f"`{line.text}` is about what an application sends, and a step is one query"
+                raise GqtError(cause, line.at, "claim it of `plans.capture(...)` in a Python test")
+            step.claims.append(claim)
         except GqtError as error:
             errors.append(error)
 

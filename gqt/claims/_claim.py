@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from gqt.claims import _at, _document, _graph, _joins, _scans, _types  # noqa: F401
+from gqt.claims import _at, _document, _graph, _joins, _scans, _statements, _types, _waste  # noqa: F401
 from gqt.claims._evidence import CannotJudge, ClaimNotHeld, Evidence
 from gqt.claims._forms import FORMS, Form
 from gqt.errors import GqtError, Location, nearest, shorten
@@ -32,6 +32,11 @@ class Claim:
         return self.form.judge in _MEASURING
 
     @property
+    def counts_statements(self) -> bool:
+        """Whether it is about a capture as a whole, and not about any plan."""
+        return self.form.judge in (_statements.statements_at_most, _statements.no_repeats)
+
+    @property
     def wants_probe(self) -> bool:
         return self.form.judge is _scans.probe
 
@@ -42,6 +47,8 @@ class Claim:
     def judge(self, evidence: Evidence) -> ClaimNotHeld | None:
         """None if the claim holds."""
         try:
+            if self.counts_statements:
+                raise CannotJudge("this claim is about a capture, and not about one plan")
             if evidence.plan.opaque and self.form.judge is not _at.at_path:
                 raise CannotJudge("this plan is a planner's own JSON; use an `at` claim")
             evidence.need(*self.form.needs)

@@ -1,13 +1,17 @@
 """What a claim is judged on, and the two ways in which it can fall short."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gqt.engine import Catalog, Table
 from gqt.errors import listing, nearest
 from gqt.plan import Fact, Node, Plan, scan_name, scans, table_name, walk
+
+if TYPE_CHECKING:
+    from gqt.reads import TableRead
 
 _FACT_NAMES = {
     Fact.ACCESS: "how a table is read",
@@ -55,6 +59,7 @@ class Evidence:
     plan: Plan
     query: str = ""
     catalog: Callable[[], Catalog] | None = None
+    _reads: "list[TableRead]" = dataclasses.field(default_factory=list, init=False, compare=False)
 
     def need(self, *facts: Fact) -> None:
         for fact in facts:
@@ -65,6 +70,28 @@ class Evidence:
         """The catalog by the names that claims use. A node type hides an edge type of its name."""
         tables = self.catalog() if self.catalog else {}
         return {table_name(name): tables[name] for name in sorted(tables)}
+
+    def reads(self) -> "list[TableRead]":
+        """What each scan costs. It takes parsing SQL, so ask only when the plan leaves doubt."""
+        from gqt.reads import table_reads
+
+        if not self._reads:
+            self._reads.extend(table_reads(self.plan, self.catalog() if self.catalog else {}))
+        return self._reads
+
+    def why_not_probed(self, selected: Sequence[Node], column: str | None = None) -> list[str]:
+        """What keeps these scans from probing an index that is there, as far as the plan shows."""
+        from gqt.reads import why_not_probed
+
+        tables, wanted = self.tables(), set(map(id, selected))
+        causes = (
+            cause
+            for read in self.reads()
+            if id(read.scan) in wanted
+            and (table := tables.get(table_name(read.scan.get("table") or "")))
+            for cause in why_not_probed(read, table, column)
+        )
+        return list(dict.fromkeys(causes))
 
     def nodes(self, kind: str) -> list[Node]:
         return [node for node in walk(self.plan.physical) if node["node"] == kind]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gqt.claims._claim import Claim
 from gqt.claims._evidence import CannotJudge, Evidence, Refuted, guess
 from gqt.errors import listing
-from gqt.failure import Failure
+from gqt.failure import Cause, Failure
 from gqt.observation import Observation
 from gqt.plan import Plan, render, scan_name, scans, walk
 
@@ -25,6 +25,8 @@ def claim_failure(claim: Claim, seen: Observation, engine: str) -> Failure | Non
 
 def capture_failures(claim: Claim, seen: Sequence[Observation], engine: str) -> list[Failure]:
     """It must hold for every statement that it is about, and be about at least one."""
+    if claim.counts_statements:
+        return _count_failures(claim, seen, engine)
     # A name in a claim of absence need only be known to one of the statements.
     texts = "\n".join(one.text for one in seen)
     tables = {name: table for one in seen if one.catalog for name, table in one.catalog().items()}
@@ -40,6 +42,16 @@ def capture_failures(claim: Claim, seen: Sequence[Observation], engine: str) -> 
     if cut := len(failures[_MOST_STATEMENTS:]):
         failures[_MOST_STATEMENTS:] = [Failure(None, f"... and for {cut} more statements")]
     return failures
+
+
+def _count_failures(claim: Claim, sent: Sequence[Observation], engine: str) -> list[Failure]:
+    try:
+        claim.form.judge(sent, **claim.arguments)
+    except Refuted as refuted:
+        lines = [f"claim   {claim.text}", f"found   {refuted.found}", *refuted.notes]
+        cause: Cause = "claim" if type(refuted) is Refuted else "error"
+        return [Failure(claim.at, f"claim failed on {engine}", lines, cause)]
+    return []
 
 
 def _failure(

@@ -1,6 +1,6 @@
 """Claims about how tables are read."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gqt.claims._evidence import (
     CannotJudge,
@@ -13,6 +13,7 @@ from gqt.claims._evidence import (
     guess,
     some,
 )
+from gqt.claims._exceptions import check_exceptions, names_of
 from gqt.claims._forms import form
 from gqt.errors import listing
 from gqt.plan import (
@@ -97,11 +98,11 @@ def probe(
         _accesses(selected, right)
     except Refuted as refuted:
         _check_columns(evidence, table, [column] if column.isidentifier() else [], "rowid")
-        refuted.notes += filter(None, _why_no_probe(evidence, table, column, index))
+        refuted.notes += filter(None, _why_no_probe(evidence, refuted.nodes, table, column, index))
         raise
 
 
-def _why_no_probe(evidence: Evidence, table: str, column: str, index: str | None) -> Iterator[str]:
+def _why_no_probe(evidence: Evidence, wrong: Sequence[Node], table: str, column: str, index: str | None) -> Iterator[str]:
     entry = evidence.tables().get(table)
     if entry is None:
         return
@@ -114,7 +115,7 @@ def _why_no_probe(evidence: Evidence, table: str, column: str, index: str | None
         yield f"{table} has no index on {column} ({has})"
     else:
         yield f"{table} has {listing(serving)} on {column}, but this plan does not probe it so"
-        yield entry.advice
+        yield from evidence.why_not_probed(wrong, column) or [entry.advice]
 
 
 @form(SCAN + f"access <access:{_PLAIN_ACCESSES}>", "scan orders: access sequential", Fact.ACCESS)
@@ -153,25 +154,30 @@ def covering(evidence: Evidence, table: str, binding: str | None) -> None:
 
 @form("no full scan{ except <allowed:names>}", "no full scan except countries", Fact.ACCESS)
 def no_full_scan(evidence: Evidence, allowed: list[str] | None) -> None:
-    reads = [(scan, _names_of(scan)) for scan in scans(evidence.plan.physical)]
+    reads = [(scan, names_of(scan)) for scan in scans(evidence.plan.physical)]
     # An adjacency is built from the whole edge table, though no Scan node says so.
     reads += [(node, _edges_of(node)) for node in evidence.nodes("Expand")]
-    known = {name for _, names in reads for name in names}
-    for name in allowed or ():
-        if name not in known and name not in evidence.tables() and not evidence.mentions(name):
-            cause = f"neither the schema nor the query has `{name}`"
-            raise Misnamed(cause, notes=[guess(name, [*known, *evidence.tables()])])
+    check_exceptions(evidence, allowed or (), {name for _, names in reads for name in names})
     whole = [
         node
         for node, names in reads
         if names.isdisjoint(allowed or ())
         and (node.get("mode") == "csr" or ("mode" not in node and _reads_whole(node)))
     ]
+    if whole and evidence.plan.sql:
+        stopped = {id(read.scan) for read in evidence.reads() if read.limit is not None}
+        whole = [node for node in whole if id(node) not in stopped]
     if whole:
-        tables = evidence.tables()
-        entries = (tables.get(table_name(node.get("table") or "")) for node in whole)
-        advice = dict.fromkeys(entry.advice for entry in entries if entry)
-        raise Refuted(listing(map(_whole_read, whole), 5), whole, advice)
+        notes = dict.fromkeys(note for node in whole for note in _why_whole(evidence, node))
+        raise Refuted(listing(map(_whole_read, whole), 5), whole, notes)
+
+
+def _why_whole(evidence: Evidence, node: Node) -> list[str]:
+    entry = evidence.tables().get(table_name(node.get("table") or ""))
+    # The size of a table has no part in whether an index serves its foreign key.
+    if entry is None or not entry.indexes or "key_columns" in node:
+        return []
+    return evidence.why_not_probed([node]) or [entry.advice]
 
 
 def _reads_whole(scan: Node) -> bool:
@@ -182,10 +188,6 @@ def _whole_read(node: Node) -> str:
     if "mode" in node:
         return f"{node_name(node)}: mode csr, which reads every edge"
     return f"scan {scan_name(node)}: access {access_text(node)}"
-
-
-def _names_of(scan: Node) -> set[str]:
-    return {table_name(scan.get("table") or ""), scan.get("binding") or ""} - {""}
 
 
 def _edges_of(expand: Node) -> set[str]:

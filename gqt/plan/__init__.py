@@ -8,6 +8,7 @@ from gqt.plan._model import (
     WHOLE_READS,
     Fact,
     Plan,
+    PlannedSql,
     all_of,
     conjuncts,
     index_names,

@@ -1,6 +1,7 @@
 """The one plan model, spelled as JSON. `plan.schema.json` describes its fields."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -51,6 +52,20 @@ class Fact(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class PlannedSql:
+    """The statement that a plan is for. What the plan does not show is read from it."""
+
+    text: str
+    dialect: str
+    """As sqlglot names it."""
+    placeholder: re.Pattern[str] | None = None
+    params: object = None
+    """The placeholders' values, by name or by position."""
+    views: Mapping[str, str] = field(default_factory=dict)
+    """Each `CREATE VIEW`, by the view's name in lower case."""
+
+
+@dataclass(frozen=True, slots=True)
 class Plan:
     """What an engine says about one statement. Only `document` reaches a snapshot."""
 
@@ -68,6 +83,8 @@ class Plan:
     """Whether its estimates are repeatable, so that snapshots keep them unless told not to."""
     opaque: bool = False
     """Whether `document` is a planner's own JSON, and not in this model."""
+    sql: PlannedSql | None = field(default=None, compare=False, repr=False)
+    """Given where the plan shows no filters, or not how many rows a limit keeps."""
 
     @property
     def parts(self) -> PlanDocument:

@@ -7,3 +7,4 @@ from gqt.reads._causes import why_not_probed
 from gqt.reads._conditions import ColumnTest, Operator
 from gqt.reads._cross_joins import cross_joins
 from gqt.reads._table_reads import SMALL_LIMIT, TableRead, table_reads
+from gqt.reads._written import WrittenRead

@@ -17,6 +17,7 @@ from gqt.reads._conditions import (
 )
 from gqt.reads._loops import binding_of, bindings_within, rerun_scans
 from gqt.reads._plan_conditions import PlanConditions
+from gqt.reads._written import WrittenRead
 
 SMALL_LIMIT = 1000
 
@@ -35,6 +36,8 @@ class TableRead:
     """Whether it runs once for each row of something else."""
     limit: int | None
     """The known limit of at most `SMALL_LIMIT` rows that it feeds directly, and stops at."""
+    mention: WrittenRead | None
+    """Where the statement's text reads it, on engines whose plans have `sql`."""
 
     @property
     def whole(self) -> bool:
@@ -79,7 +82,7 @@ def table_reads(plan: Plan, catalog: Catalog) -> list[TableRead]:
             if all(_implied(one, used, conditions.dialect) for one in [*tested, *written]):
                 limit = mention.limit
         small = limit if limit is not None and limit <= SMALL_LIMIT else None
-        reads.append(TableRead(scan, served, discards, id(scan) in rerun, small))
+        reads.append(TableRead(scan, served, discards, id(scan) in rerun, small, mention))
     return reads
 
 

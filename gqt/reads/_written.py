@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from gqt.engine import Catalog
 from gqt.plan import PlannedSql
-from gqt.reads._conditions import Condition, conjuncts_of, equal_columns
+from gqt.reads._conditions import Condition, conjuncts_of, equal_columns, unqualified
 from gqt.reads._sql_text import parse_sql, parse_statement
 
 _ROWID = ("rowid", "oid", "_rowid_")
@@ -31,6 +31,8 @@ class WrittenRead:
     """All those of the queries that it is a source of."""
     limit: int | None = None
     """The limit that its rows feed with nothing but its own conditions between."""
+    page_order: list[str] = field(default_factory=list)
+    """Where its query has a limit and no groups, the leading ORDER BY keys that are its own."""
 
 
 @dataclass(slots=True)
@@ -138,6 +140,8 @@ class _Reader:
         reads = [read for source in sources for read in source.reads]
         if direct and (limit := _limit(select)) is not None:
             reads[0].limit = limit
+        if select.args.get("limit") and not select.args.get("group"):
+            _note_page_order(select, scope, reads)
         totals = [e for e in select.expressions if _within(e, exp.AggFunc, past=(exp.Window,))]
         result = _Source(reads=reads, complete=all(source.complete for source in sources))
         result.single_row = bool(totals) and not select.args.get("group")
@@ -261,6 +265,20 @@ class _Reader:
         for read in tested:
             if read.binding.lower() in bindings:
                 read.conditions.append(condition)
+
+
+def _note_page_order(select: exp.Expr, scope: _Scope, reads: list[WrittenRead]) -> None:
+    keys = []
+    for key in order.expressions if (order := select.args.get("order")) else ():
+        position = _number(key.this) or 0
+        listed = 0 < position <= len(select.expressions)
+        item = select.expressions[position - 1].unalias() if listed else key.this
+        keys.append(_resolved(item, scope, 0))
+    for read in reads:
+        for key in keys if not read.page_order else ():
+            if Condition("", key).bindings != {read.binding.lower()}:
+                break
+            read.page_order.append(unqualified(key))
 
 
 def _reaches(source: _Source, branch: int, read: WrittenRead) -> bool:

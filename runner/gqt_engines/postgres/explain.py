@@ -3,16 +3,17 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
 from typing import Any
 
 from gqt import Fact, Plan
-from gqt.plan import Node, all_of, as_node, probe_leaves
+from gqt.plan import Node, PlannedSql, all_of, as_node, probe_leaves
 from gqt.sql import tokens
 from gqt_engines.postgres import access
 from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import Relation
 from gqt_engines.postgres.driver import json_answer
-from gqt_engines.postgres.wording import Wording
+from gqt_engines.postgres.wording import DIALECT, Wording
 from gqt_engines.sql import first_word
 from gqt_engines.sql.expressions import conjunction
 
@@ -29,6 +30,7 @@ SHOWS = frozenset(
     }
 )
 EXPLAIN = "EXPLAIN (FORMAT JSON, VERBOSE) "
+PLACEHOLDER = re.compile(r"(?<!%)%(?:\([^)]+\))?[sbt]|\$\d+")
 
 _PLANNED = ("SELECT", "WITH", "VALUES", "TABLE", "INSERT", "UPDATE", "DELETE", "MERGE", "(")
 _COMMON = {
@@ -74,7 +76,8 @@ def explain(
     reader = _Reader(sql, relations(names))
     trees = [reader.tree(root) for root in roots]
     physical = trees[0] if len(trees) == 1 else {"node": "Statements", "inputs": trees}
-    return Plan({"physical_plan": physical}, SHOWS, json.dumps(answer, indent=2))
+    planned = PlannedSql(sql, DIALECT, PLACEHOLDER, copy(params))
+    return Plan({"physical_plan": physical}, SHOWS, json.dumps(answer, indent=2), sql=planned)
 
 
 def native_nodes(roots: Sequence[Native]) -> Iterator[Native]:
@@ -105,17 +108,20 @@ class _Reader:
             conjuncts = self._wording.predicates(native["Filter"])
             node = {"node": "Filter", "conjuncts": conjuncts, "inputs": [node]}
         # Kept apart, so that a subquery is not taken for one more side of a join.
-        if subplans := [self._subplan(child) for child in _subplans(native)]:
+        if subplans := [self._subplan(child, native) for child in _subplans(native)]:
             node = {"node": "WithSubplans", "inputs": [node, *subplans]}
         return node
 
-    def _subplan(self, native: Native) -> Node:
+    def _subplan(self, native: Native, parent: Native) -> Node:
         name = native["Subplan Name"]
         if name.startswith("CTE "):
             return as_node(
                 {"node": "CTE", "cte": name.removeprefix("CTE "), "inputs": [self.tree(native)]}
             )
-        return {"node": native["Parent Relationship"], "inputs": [self.tree(native)]}
+        node: Node = {"node": native["Parent Relationship"], "inputs": [self.tree(native)]}
+        # Only the expression that uses it says that it runs once, to fill a hash table.
+        hashed = re.search(rf"hashed {re.escape(name)}\)", str(parent))
+        return node | as_node({"hashed": True}) if hashed else node
 
     def _operator(self, native: Native) -> Node:
         kind, wording = native["Node Type"], self._wording

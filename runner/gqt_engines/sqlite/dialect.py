@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from copy import copy
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -13,6 +14,7 @@ from pathlib import Path
 from gqt import Column, Fixture, Location, Plan, Result, Source, Statement, StatementError
 from gqt.engine import Catalog
 from gqt.errors import nearest, shorten
+from gqt.plan import PlannedSql
 from gqt_engines.common import Field, TableRows
 from gqt_engines.sql import (
     MUTATE_HINT,
@@ -28,6 +30,7 @@ from gqt_engines.sql import (
 from gqt_engines.sqlite.plans import read_plan
 from gqt_engines.sqlite.schema import Row, Schema, fetch, quote, read_schema
 from gqt_engines.sqlite.unindexed import without_indexes
+from gqt_engines.sqlite.watching import PLACEHOLDER
 
 READ_ONLY = "?mode=ro&immutable=1"
 # Any other statement may leave its mark on a connection: a pragma, or a temporary table. So may a
@@ -59,7 +62,8 @@ def explain_plan(
             return []
 
     rows = fetch(connection, f"EXPLAIN QUERY PLAN {prefix}{text}", params)
-    return read_plan(text, rows, schema, explain_more)
+    sql = PlannedSql(text, "sqlite", PLACEHOLDER, copy(params), schema.views)
+    return replace(read_plan(text, rows, schema, explain_more), sql=sql)
 
 
 class SpareConnection:
