@@ -277,6 +277,8 @@ class Index:
     columns: Sequence[str]
     implied: bool = False
     """Whether it exists for a key or a constraint, and not because someone asked for it."""
+    condition: str = ""
+    """For a partial index, the SQL that its rows meet."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -102,7 +102,9 @@ def probe(
         raise
 
 
-def _why_no_probe(evidence: Evidence, wrong: Sequence[Node], table: str, column: str, index: str | None) -> Iterator[str]:
+def _why_no_probe(
+    evidence: Evidence, wrong: Sequence[Node], table: str, column: str, index: str | None
+) -> Iterator[str]:
     entry = evidence.tables().get(table)
     if entry is None:
         return

@@ -22,9 +22,8 @@ def no_unindexed_filter(evidence: Evidence, allowed: list[str] | None) -> None:
     if not evidence.plan.sql:
         evidence.need(Fact.FILTERS)
     excepted = set(allowed or ())
-    known = {name for scan in scans(evidence.plan.physical) for name in names_of(scan)}
-    known |= {f"{name}.{c}" for name, table in evidence.tables().items() for c in table.columns}
-    check_exceptions(evidence, excepted, known)
+    if excepted:
+        check_exceptions(evidence, excepted, _tables_and_columns(evidence))
     reads = [read for read in evidence.reads() if excepted.isdisjoint(names_of(read.scan))]
     found = [(read, tests) for read in reads if (tests := _not_excepted(read, excepted))]
     if found:
@@ -32,8 +31,20 @@ def no_unindexed_filter(evidence: Evidence, allowed: list[str] | None) -> None:
         said = (f"scan {scan_name(read.scan)}: {_discarding(read, t)}" for read, t in found)
         raise Refuted(listing(said, 5), [read.scan for read, _ in found], dict.fromkeys(notes))
     if unknown := [read.scan for read in reads if read.discards is None]:
-        cause = f"neither the plan nor the query shows all that {scan_name(unknown[0])} is tested by"
+        cause = (
+            f"neither the plan nor the query shows all that {scan_name(unknown[0])} is tested by"
+        )
         raise CannotJudge(cause, unknown, ["leave the table out with `except`"])
+
+
+def _tables_and_columns(evidence: Evidence) -> set[str]:
+    names = {table: {table} for table in evidence.tables()}
+    for scan in scans(evidence.plan.physical):
+        names.setdefault(table_name(scan.get("table") or ""), set()).update(names_of(scan))
+    known = {name for of_table in names.values() for name in of_table}
+    for table, entry in evidence.tables().items():
+        known |= {f"{name}.{column}" for name in names[table] for column in entry.columns}
+    return known
 
 
 def _not_excepted(read: "TableRead", excepted: set[str]) -> list["ColumnTest"]:

@@ -72,6 +72,8 @@ class Node(ScanFields, total=False):
     properties: Mapping[str, object]
     conjuncts: list[Predicate]
     filters: list[str]
+    hashed: bool
+    """Whether a SubPlan runs once, to fill a hash table, and not for each row."""
     join_type: str
     broadcast: bool
     condition: str

@@ -86,7 +86,9 @@ def _paired(root: Node, written: WrittenStatement) -> dict[int, WrittenRead]:
     own = [s for s in scans(root) if id(s) not in unwritten and s.get("for") != "foreign key"]
     pairs: dict[int, WrittenRead] = {}
     for scan in sorted(own, key=lambda scan: (not scan.get("binding"), -len(probed_columns(scan)))):
-        of_table = [r for r in written.reads if r.table.lower() == (scan.get("table") or "").lower()]
+        of_table = [
+            r for r in written.reads if r.table.lower() == (scan.get("table") or "").lower()
+        ]
         named = [read for read in of_table if read.binding.lower() == binding_of(scan)]
         unpaired = [read for read in named or of_table if read not in pairs.values()]
         if candidates := unpaired or named:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
+from sqlglot.tokens import Token, TokenType
 
 from gqt.plan import PlannedSql
 from gqt.sql import tokens
@@ -25,11 +25,11 @@ def parse_statement(sql: PlannedSql) -> exp.Expr | None:
 
 
 def parse_sql(text: str, dialect: str) -> exp.Expr | None:
-    """With every join a CROSS JOIN: each other join with no ON would double sqlglot's time."""
+    """SQLite's joins need no ON, and each such would double sqlglot's time. So all become CROSS."""
     reader, kept = Dialect.get_or_raise(dialect), list[Token]()
     try:
         for token in reader.tokenize(text):
-            if token.token_type == TokenType.JOIN:
+            if token.token_type == TokenType.JOIN and dialect == "sqlite":
                 while kept and kept[-1].token_type in _JOIN_KINDS:
                     kept.pop()
                 kept.append(Token(TokenType.CROSS, "CROSS"))
@@ -51,8 +51,8 @@ def _words(sql: PlannedSql) -> list[str]:
         word, done = token[0], token.end()
         if sql.placeholder and (found := sql.placeholder.match(sql.text, token.start())):
             position, value = _bound(found[0], position, sql.params)
-            counts = previous in _COUNTS_ROWS and type(value) is int
-            word, done = f"{value} " if counts else "? ", found.end()
+            counts = previous in _COUNTS_ROWS and isinstance(value, int)
+            word, done = f"{value:d} " if counts else "? ", found.end()
         elif word == "%" and sql.text.startswith("%%", token.start()):
             done += 1
         words.append(word)

@@ -50,7 +50,7 @@ class TableRead:
 
     @property
     def unindexed_filters(self) -> list[ColumnTest]:
-        """The equalities and ranges among `discards`, less those that a hash or merge join makes."""
+        """The equalities and ranges among `discards`, less those of a hash or merge join."""
         searched = self.rerun or self.scan.get("access") == "auto_index"
         return [
             test
@@ -74,12 +74,14 @@ def table_reads(plan: Plan, catalog: Catalog) -> list[TableRead]:
     rerun, reads = rerun_scans(root, conditions.single_rows, reads_outside), []
     for scan in scans(root):
         table, tested = catalog.get(scan.get("table") or ""), conditions.of_scan(scan)
-        used = [index for index in table.indexes if index.name in index_names(scan)] if table else []
+        used = (
+            [index for index in table.indexes if index.name in index_names(scan)] if table else []
+        )
         served, discards = _sorted_tests(scan, tested, used, conditions.dialect)
         mention, limit = conditions.mention(scan), None
         if mention and tested is not None and _streams(scan, parents, shown=conditions.shown):
-            written = [] if conditions.shown else mention.surrounding
-            if all(_implied(one, used, conditions.dialect) for one in [*tested, *written]):
+            filters = tested if conditions.shown else mention.before_limit
+            if all(_implied(one, used, conditions.dialect) for one in filters):
                 limit = mention.limit
         small = limit if limit is not None and limit <= SMALL_LIMIT else None
         reads.append(TableRead(scan, served, discards, id(scan) in rerun, small, mention))

@@ -31,6 +31,8 @@ class WrittenRead:
     """All those of the queries that it is a source of."""
     limit: int | None = None
     """The limit that its rows feed with nothing but its own conditions between."""
+    before_limit: list[Condition] = field(default_factory=list)
+    """All that its rows must meet to reach that limit, whether or not it reads a column."""
     page_order: list[str] = field(default_factory=list)
     """Where its query has a limit and no groups, the leading ORDER BY keys that are its own."""
 
@@ -139,7 +141,7 @@ class _Reader:
         )
         reads = [read for source in sources for read in source.reads]
         if direct and (limit := _limit(select)) is not None:
-            reads[0].limit = limit
+            reads[0].limit, reads[0].before_limit = limit, list(reads[0].surrounding)
         if select.args.get("limit") and not select.args.get("group"):
             _note_page_order(select, scope, reads)
         totals = [e for e in select.expressions if _within(e, exp.AggFunc, past=(exp.Window,))]
@@ -163,7 +165,9 @@ class _Reader:
                         yield from source.outputs[min(branch, len(source.outputs) - 1)].items()
             else:
                 of_one_row = not _within(item, exp.AggFunc, exp.Window)
-                value = _resolved(item.unalias(), scope, branch) if of_one_row else exp.Placeholder()
+                value = (
+                    _resolved(item.unalias(), scope, branch) if of_one_row else exp.Placeholder()
+                )
                 yield item.output_name.lower() or str(position), value
 
     def _source(self, item: exp.Expr, scope: _Scope) -> _Source:
@@ -333,7 +337,9 @@ def _from_items(select: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Join | None]]:
     def within(item: exp.Expr, join: exp.Join | None) -> Iterator[tuple[exp.Expr, exp.Join | None]]:
         inner = item.this if isinstance(item, exp.Subquery) else None
         if isinstance(inner, exp.Table) or (inner and inner.args.get("joins") and not item.alias):
-            nested = list(within(inner, None)) if not isinstance(inner, exp.Select) else [(item, None)]
+            nested = (
+                list(within(inner, None)) if not isinstance(inner, exp.Select) else [(item, None)]
+            )
             if item.alias and len(nested) == 1:
                 inner.set("alias", item.args["alias"].copy())
             yield from nested[:-1]

@@ -1,12 +1,12 @@
 """The `postgres` engine. psycopg is imported only once a server or a connection is needed."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gqt import EngineUnavailable, Fixture, Plan, Session, Workspace
 from gqt.engine import Borrowing, Capabilities, Catalog, Indexing, Intercepting, Stopping
+from gqt_engines.postgres.placeholders import PLACEHOLDER
 from gqt_engines.postgres.settings import Settings
 from gqt_engines.sql import SqlEngine, SqlSession
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class PostgresEngine(SqlEngine):
-    placeholder = re.compile(r"(?<!%)%(?:\([^)]+\))?[sbt]|\$\d+")
+    placeholder = PLACEHOLDER
     capabilities = Capabilities(Borrowing, Indexing, Intercepting, Stopping)
 
     def __init__(self, settings: Mapping[str, object]) -> None:

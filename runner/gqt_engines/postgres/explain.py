@@ -13,6 +13,7 @@ from gqt_engines.postgres import access
 from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import Relation
 from gqt_engines.postgres.driver import json_answer
+from gqt_engines.postgres.placeholders import PLACEHOLDER
 from gqt_engines.postgres.wording import DIALECT, Wording
 from gqt_engines.sql import first_word
 from gqt_engines.sql.expressions import conjunction
@@ -30,7 +31,6 @@ SHOWS = frozenset(
     }
 )
 EXPLAIN = "EXPLAIN (FORMAT JSON, VERBOSE) "
-PLACEHOLDER = re.compile(r"(?<!%)%(?:\([^)]+\))?[sbt]|\$\d+")
 
 _PLANNED = ("SELECT", "WITH", "VALUES", "TABLE", "INSERT", "UPDATE", "DELETE", "MERGE", "(")
 _COMMON = {
@@ -121,7 +121,7 @@ class _Reader:
         node: Node = {"node": native["Parent Relationship"], "inputs": [self.tree(native)]}
         # Only the expression that uses it says that it runs once, to fill a hash table.
         hashed = re.search(rf"hashed {re.escape(name)}\)", str(parent))
-        return node | as_node({"hashed": True}) if hashed else node
+        return node | {"hashed": True} if hashed else node
 
     def _operator(self, native: Native) -> Node:
         kind, wording = native["Node Type"], self._wording

@@ -26,6 +26,7 @@ def _table(name: str, family: Sequence[Relation], remedy: str) -> Table:
             index.name,
             [key if key in parent.columns else wording.spell(key) for key in index.keys],
             index.implied,
+            wording.spell(index.predicate) if index.predicate else "",
         )
         for relation in family
         for index in relation.indexes

@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from copy import copy
+from copy import copy as shallow_copy
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -62,7 +62,7 @@ def explain_plan(
             return []
 
     rows = fetch(connection, f"EXPLAIN QUERY PLAN {prefix}{text}", params)
-    sql = PlannedSql(text, "sqlite", PLACEHOLDER, copy(params), schema.views)
+    sql = PlannedSql(text, "sqlite", PLACEHOLDER, shallow_copy(params), schema.views)
     return replace(read_plan(text, rows, schema, explain_more), sql=sql)
 
 

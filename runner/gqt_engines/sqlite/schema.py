@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gqt.engine import Index, Table
+from gqt.sql import tokens
 
 Row = tuple[Any, ...]
 ROWID = "rowid"
@@ -72,9 +73,10 @@ def _read_table(connection: sqlite3.Connection, database: str, table: str, schem
 
     columns = pragma("table_xinfo", table)
     indexes, primary = [], None
-    for _, name, _, origin, _ in sorted(pragma("index_list", table), key=lambda row: row[1]):
+    for _, name, _, origin, partial in sorted(pragma("index_list", table), key=lambda row: row[1]):
         keyed = [row[2] or "<expr>" for row in pragma("index_info", name)]
-        indexes.append(Index(name, keyed, implied=origin != "c"))
+        condition = _index_condition(connection, database, name) if partial else ""
+        indexes.append(Index(name, keyed, implied=origin != "c", condition=condition))
         schema.indexes[name] = (table, indexes[-1])
         primary = indexes[-1] if origin == "pk" else primary
     # A primary key with no index of its own is an alias of the rowid.
@@ -83,3 +85,10 @@ def _read_table(connection: sqlite3.Connection, database: str, table: str, schem
     indexes += [schema.keys[table]] if alias else []
     schema.tables[table] = Table([row[1] for row in columns], indexes)
     schema.folded[table.lower()] = table
+
+
+def _index_condition(connection: sqlite3.Connection, database: str, index: str) -> str:
+    """No pragma gives it. An index can hold no subquery, so it has only one WHERE."""
+    query = f"SELECT sql FROM {quote(database)}.sqlite_master WHERE type = 'index' AND name = ?"
+    [(sql,)] = fetch(connection, query, [index])
+    return next(str(sql[t.end() :]).strip() for t in tokens(sql) if t[0].lower() == "where")
