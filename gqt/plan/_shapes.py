@@ -51,6 +51,10 @@ class ScanFields(TypedDict, total=False):
     projection: list[str] | None
     filter: Predicate | None
     """A snapshot keeps only the texts of its conjuncts."""
+    inherits: list[str]
+    """The tables whose rows include this one's. A claim about one of them is about this scan."""
+    key_columns: list[str]
+    """In a lookup for a foreign key, the key's columns in this table."""
     partition_filter: str
     pruning: Pruning
     ranked: Mapping[str, object]

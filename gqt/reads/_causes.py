@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from gqt.engine import Index, Table
 from gqt.errors import listing, shorten
-from gqt.reads._conditions import ColumnTest
-from gqt.reads._table_reads import TableRead
+from gqt.reads._conditions import ColumnTest, comparable, parsed, unqualified
+from gqt.reads._table_reads import TableRead, index_conditions
 
 _WRAPPERS = {"cast": "a cast of", "function": "a function of", "expression": "an expression over"}
 
@@ -34,9 +34,7 @@ def _causes(
         yield f"`{condition}` has an OR, and no index serves its test of {listing(others)}"
     elif all(obstacles := [_obstacle(index, test.column, tests) for index in indexes]):
         yield from obstacles
-    elif test.operator == "<>":
-        yield f"`{condition}` asks for all values but some, which {names} cannot look up"
-    elif test.in_or:
+    elif test.in_or and not table.advice:
         yield f"`{condition}` has an OR, which the planner did not split into probes of {names}"
 
 
@@ -56,7 +54,13 @@ def _obstacle(index: Index, column: str, tests: Sequence[ColumnTest]) -> str:
         place = "the first column" if missing[0] == before[0] else "an earlier column"
         keys = f"{index.name} ({', '.join(index.columns)})"
         return f"the query has no equality on {missing[0]}, {place} of {keys}"
-    if index.condition:
+    asked = {_bare(test.condition) for test in tests}
+    if any(_bare(part.text) not in asked for part in index_conditions(index, "")):
         where = f"only the rows where `{shorten(index.condition, 120)}`"
         return f"{index.name} is a partial index of {where}, and the query may want others"
     return ""
+
+
+def _bare(condition: str) -> str:
+    tree = parsed(condition, "")
+    return comparable(unqualified(tree) if tree else condition)

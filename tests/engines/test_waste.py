@@ -208,7 +208,6 @@ def test_a_walk_that_feeds_a_small_limit_is_no_full_scan(evidence, sql, stops):
         ("isbn = 'a' OR lost = 1", "isbn", "has an OR, and no index serves its test of lost"),
         ("lang = 'a'", "lang", "no equality on year, the first column of book_year_lang"),
         ("tag = 'a'", "tag", "book_tag is a partial index of only the rows where `pages > 600`"),
-        ("isbn <> 'a'", "isbn", "asks for all values but some"),
     ],
 )
 def test_a_lost_probe_has_its_cause_named(evidence, where, column, cause):
