@@ -25,6 +25,8 @@ class PlanComparison:
             return _of_pruning(old, new)
         if old and new and difference.field == "broadcast":
             return Direction.WORSE if old.get("broadcast") else Direction.UNKNOWN
+        if old and new and difference.field == "unpartitioned":
+            return Direction.WORSE if new.get("unpartitioned") else Direction.UNKNOWN
         if new and not old and _is_harmful_addition(new):
             return Direction.WORSE
         return Direction.UNKNOWN

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from gqt.claims import _at, _document, _graph, _joins, _scans, _statements, _types, _waste  # noqa: F401
+from gqt.claims import (  # noqa: F401
+    _at,
+    _document,
+    _graph,
+    _joins,
+    _partitions,
+    _scans,
+    _statements,
+    _types,
+    _waste,
+)
 from gqt.claims._evidence import CannotJudge, ClaimNotHeld, Evidence
 from gqt.claims._forms import FORMS, Form
 from gqt.errors import GqtError, Location, nearest, shorten

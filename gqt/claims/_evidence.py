@@ -29,6 +29,8 @@ _FACT_NAMES = {
     Fact.MEMO: "a memo",
     Fact.HYDRATION: "late materialization (`hydrate`)",
     Fact.PIPELINES: "pipelines",
+    Fact.PRUNING: "which partitions are read",
+    Fact.DISTRIBUTION: "how rows move between tasks",
 }
 
 

@@ -37,18 +37,22 @@ def _joins(node: Node) -> bool:
     return "Join" in node["node"] or node.get("access") == "id_lookup"
 
 
+def joins_of(evidence: Evidence, one: str, other: str) -> list[Node]:
+    """The joins that bring a scan of the one together with a scan of the other."""
+    pairs = product(_named(evidence, one), _named(evidence, other))
+    points = [meeting_point(evidence.plan.physical, a, b) for a, b in pairs if a is not b]
+    return [node for node in points if _joins(node)]
+
+
 @form(
     "join <one:name> <other:name>~:~<method:hash|merge|nested_loop>", "join c o: hash", Fact.JOINS
 )
 def join_method(evidence: Evidence, one: str, other: str, method: str) -> None:
-    pairs = product(_named(evidence, one), _named(evidence, other))
-    points = [meeting_point(evidence.plan.physical, a, b) for a, b in pairs if a is not b]
-
     def wrong(node: Node) -> str | None:
         found = JOIN_METHODS.get(node["node"]) or node.get("access") or node["node"]
         return None if found == method else f"join {one} {other}: {found}"
 
-    every([node for node in points if _joins(node)], f"join of {one} and {other}", wrong)
+    every(joins_of(evidence, one, other), f"join of {one} and {other}", wrong)
 
 
 @form("join order~[~<names:names>~]", "join order [c, o]", Fact.JOINS)

@@ -97,7 +97,7 @@ def probe(
     try:
         _accesses(selected, right)
     except Refuted as refuted:
-        _check_columns(evidence, table, [column] if column.isidentifier() else [], "rowid")
+        check_columns(evidence, table, [column] if column.isidentifier() else [], "rowid")
         refuted.notes += filter(None, _why_no_probe(evidence, refuted.nodes, table, column, index))
         raise
 
@@ -207,9 +207,17 @@ def no_scan(evidence: Evidence, table: str, binding: str | None) -> None:
         raise Misnamed(f"the query has no `{binding}`")
     if found := evidence.matching(evidence.plan.logical, table, binding):
         raise Refuted(f"scan {scan_name(found[0])}", found)
+    # A traversal reads its edge tables, though no Scan says so. A node type hides an edge type.
+    walks = [
+        node
+        for node in evidence.nodes("Expand")
+        if table in _edges_of(node) and binding in (None, node.get("edge_binding"))
+    ]
+    if walks and not (evidence.catalog and f"node:{table}" in evidence.catalog()):
+        raise Refuted(f"{node_name(walks[0])}, which reads {table}", walks)
 
 
-def _check_columns(evidence: Evidence, table: str, columns: Iterable[str], *hidden: str) -> None:
+def check_columns(evidence: Evidence, table: str, columns: Iterable[str], *hidden: str) -> None:
     entry = evidence.tables().get(table)
     for column in columns:
         if entry and column not in (*entry.columns, *hidden):
@@ -230,16 +238,17 @@ def _projections(selected: list[Node], right: Callable[[set[str]], bool]) -> Non
 @form(SCAN + "columns~[~<columns:names>~]", "scan orders: columns [id, total]", Fact.COLUMNS)
 def columns_are(evidence: Evidence, table: str, binding: str | None, columns: list[str]) -> None:
     selected = evidence.select(evidence.plan.logical, table, binding)
-    _check_columns(evidence, table, columns)
+    check_columns(evidence, table, columns)
     _projections(selected, lambda read: read == set(columns))
 
 
 @form(SCAN + "not columns~[~<columns:names>~]", "scan orders: not columns [notes]", Fact.COLUMNS)
 def columns_lack(evidence: Evidence, table: str, binding: str | None, columns: list[str]) -> None:
     selected = evidence.select(evidence.plan.logical, table, binding)
-    _check_columns(evidence, table, columns)
+    check_columns(evidence, table, columns)
     _projections(selected, lambda read: read.isdisjoint(columns))
-    if table not in evidence.tables() and not all(map(evidence.mentions, columns)):
+    unknown = set(columns).difference(*(scan.get("known_columns", ()) for scan in selected))
+    if table not in evidence.tables() and not all(map(evidence.mentions, unknown)):
         raise CannotJudge("the engine has no catalog in which to look these columns up")
 
 
@@ -262,9 +271,15 @@ def _filter_fact(scan: Node) -> str:
     SCAN + "filter reads~[~<reads:names>~]", "scan orders as o: filter reads [o.day]", Fact.FILTERS
 )
 def pushed_filter(evidence: Evidence, table: str, binding: str | None, reads: list[str]) -> None:
-    wanted = f"filter reads {bracketed(sorted(set(reads)))}"
-    selected = evidence.select(evidence.plan.logical, table, binding)
-    each_scan(selected, lambda scan: None if (fact := _filter_fact(scan)) == wanted else fact)
+    def wrong(scan: Node) -> str | None:
+        # In SQL a bare name is a column of this scan. In a graph it is a whole variable.
+        owner = "" if Fact.GRAPH in evidence.plan.shows else scan.get("binding") or table
+        names = {f"{owner}.{name}" if owner and "." not in name else name for name in reads}
+        fact = _filter_fact(scan)
+        spellings = (f"filter reads {bracketed(sorted(set(each)))}" for each in (reads, names))
+        return None if fact in spellings else fact
+
+    each_scan(evidence.select(evidence.plan.logical, table, binding), wrong)
 
 
 @form(SCAN + "no filter", "scan orders: no filter", Fact.FILTERS)

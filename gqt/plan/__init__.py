@@ -28,5 +28,5 @@ from gqt.plan._render import (
     scan_name,
     value_text,
 )
-from gqt.plan._shapes import IndexQuery, IndexStatus, Node, Predicate, ShortPlan, as_node
+from gqt.plan._shapes import IndexQuery, IndexStatus, Node, Predicate, Pruning, ShortPlan, as_node
 from gqt.plan._short import rounded, short_fields, short_plan

@@ -49,6 +49,10 @@ class Fact(StrEnum):
     MEMO = "memo"
     HYDRATION = "hydration"
     PIPELINES = "pipelines"
+    PRUNING = "pruning"
+    """Each scan of a partitioned table, or of files, has `pruning`."""
+    DISTRIBUTION = "distribution"
+    """Nodes say whether they `broadcast`, `shuffle`, or are an `unpartitioned` window."""
 
 
 @dataclass(frozen=True, slots=True)

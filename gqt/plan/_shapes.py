@@ -38,6 +38,8 @@ class Pruning(TypedDict, total=False):
     read: int
     of: int
     by: list[str]
+    while_running: list[str]
+    """Those of `by` that skip more during the run. With any, `read` is only an upper bound."""
 
 
 class ScanFields(TypedDict, total=False):
@@ -57,6 +59,8 @@ class ScanFields(TypedDict, total=False):
     """In a lookup for a foreign key, the key's columns in this table."""
     partition_filter: str
     pruning: Pruning
+    known_columns: list[str]
+    """Columns that exist, in files that no catalog describes."""
     ranked: Mapping[str, object]
     runtime_filter: Mapping[str, object]
 
@@ -80,6 +84,8 @@ class Node(ScanFields, total=False):
     """Whether a SubPlan runs once, to fill a hash table, and not for each row."""
     join_type: str
     broadcast: bool
+    shuffle: bool
+    unpartitioned: bool
     condition: str
     mode: str
     keys: list[str]

@@ -6,9 +6,9 @@ from gqt.plan._model import Plan, conjuncts
 from gqt.plan._shapes import Node, Predicate, ShortPlan, as_node
 
 _LEADING = ("node", "table", "binding", "access", "index", "index_query")
-_LEFT_OUT = frozenset(
-    {"id", "version", "versions", "inputs", "properties", "frontier_estimate", "hashed"}
-)
+_LEFT_OUT = frozenset({"id", "version", "versions", "inputs", "properties", "frontier_estimate"})
+# What only claims need.
+_LEFT_OUT |= {"hashed", "may_read", "shuffle", "known_columns"}
 
 
 def short_plan(plan: Plan, *, estimates: bool) -> ShortPlan:

@@ -41,6 +41,7 @@ LANGUAGES = {
             "SELECT n FROM item i ORDER BY n",
             "SELECT shelf FROM item i WHERE shelf = 7",
             "SELECT i.shelf FROM item i JOIN box b ON b.n = i.n",
+            "SELECT i.shelf FROM item i JOIN box b ON b.n = i.n GROUP BY i.shelf",
         ],
     },
     "gq": {
@@ -54,6 +55,21 @@ LANGUAGES = {
         ],
     },
 }
+# For the engines that have partitions: what makes the table `part`, and a query of some and of all.
+_BY_FOLDER = (
+    "CREATE TABLE part (n INT) PARTITIONED BY (k INT); INSERT INTO part VALUES (1, 1), (2, 2)"
+)
+PARTITIONED = {
+    "datafusion": _BY_FOLDER,
+    "spark": _BY_FOLDER,
+    "postgres": "CREATE TABLE part (n INT, k INT) PARTITION BY LIST (k);"
+    "CREATE TABLE one PARTITION OF part FOR VALUES IN (1);"
+    "CREATE TABLE two PARTITION OF part DEFAULT",
+    "duckdb": "COPY (VALUES (1, 1), (2, 2)) TO '{folder}/part' (FORMAT parquet, PARTITION_BY col1);"
+    "CREATE VIEW part (n, k) AS FROM read_parquet('{folder}/part/*/*')",
+}
+READ = ("part", "read_parquet")
+ON_PARTITIONS = ["SELECT n FROM part WHERE k = 1", "SELECT n FROM part WHERE n + k = 1"]
 SCAN = "scan {item} as i: "
 # For each row of the table, claims of which at least one holds, and one fails, on some query.
 CLAIMS = {
@@ -66,6 +82,8 @@ CLAIMS = {
     "`filter reads [...]`": [SCAN + "filter reads [i.shelf]"],
     "`join a b: METHOD`": ["join order [i, b]", "join order [b, i]"],
     "`no sort`": ["no sort"],
+    "`partitions <= N`": [f"scan {name}: partitions <= {n}" for name in READ for n in (0, 1)],
+    "`join a b: broadcast`": ["shuffles <= 0"],
     "`index NAME on TABLE: coverage`": [
         "index {index} on {item}: coverage full",
         "index {index} on {item}: coverage none",
@@ -96,7 +114,10 @@ def evidence_and_names(name, folder):
     engine = load_engine(name, {}).engine
     language = LANGUAGES[engine.language]
     names = language["names"]
-    text = f"--- schema\n{language['schema']}\n{SEED.format(**names)}"
+    queries = language["queries"] + (ON_PARTITIONS if name in PARTITIONED else [])
+    text = "--- runner\nsettings: {partitions: 2}\n" if name == "datafusion" else ""
+    partitioned = PARTITIONED.get(name, "").format(folder=folder)
+    text += f"--- schema\n{language['schema']}\n{partitioned}\n{SEED.format(**names)}"
     if isinstance(engine, Indexing):
         text += f"--- setup\n{engine.index_statement('by_shelf', 'item', 'shelf')}\n"
     elif engine.language == "sql":
@@ -107,7 +128,7 @@ def evidence_and_names(name, folder):
         catalog = run.session.catalog()
         indexes = [i.name for t in catalog.values() for i in t.indexes if "shelf" in i.columns]
         found = []
-        for query in language["queries"]:
+        for query in queries:
             if name != "lance" or " JOIN " not in query:
                 result = run.session.run(Statement(query, measure=True))
                 found.append(Evidence(result.plan, query, lambda: catalog))

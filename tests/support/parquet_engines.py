@@ -15,6 +15,7 @@ from gqt.plan import conjuncts, scans, short_plan, walk
 from support.sql_engines import (
     filters_of,
     fixture_of,
+    judged,
     opened,
     plan_of,
     records,
@@ -40,6 +41,18 @@ ROWS = (
     *(("events", {"id": n, "region": ("eu", "São / Paulo")[n % 2]}) for n in range(6)),
 )
 SHOP = fixture_of(SCHEMA, ROWS)
+LAKE = fixture_of(
+    """CREATE TABLE sales (id INT, buyer INT, day INT, land STRING) PARTITIONED BY (day, land);
+    CREATE TABLE days (day INT, holiday INT)""",
+    (
+        *(
+            ("sales", {"id": n, "buyer": n % 5, "day": n % 7, "land": ("a=b", "é /")[n % 2]})
+            for n in range(1400)
+        ),
+        *(("days", {"day": n, "holiday": int(n == 3)}) for n in range(7)),
+    ),
+)
+ON_HOLIDAYS = "SELECT s.id FROM sales s JOIN days d ON d.day = {} WHERE d.holiday = 1"
 JOIN = (
     "SELECT c.room, count(*) AS n FROM customers c JOIN orders o ON o.customer_id = c.id"
     " GROUP BY c.room"
@@ -112,6 +125,11 @@ class ParquetEngineTests:
             yield session
 
     @pytest.fixture
+    def lake(self, folder):
+        with opened(self.engine_class({}), LAKE, folder) as session:
+            yield session
+
+    @pytest.fixture
     def own_shop(self, folder):
         with opened(self.engine_class({}), SHOP, folder, writes=True) as session:
             yield session
@@ -181,6 +199,8 @@ class ParquetEngineTests:
             "SELECT o.id FROM orders o FULL JOIN customers c ON o.total + 1 = c.id",
             "SELECT id FROM orders WHERE total = 1 OR total IN (SELECT id FROM customers)",
             "SELECT room, count(DISTINCT o.id) FROM orders o, customers GROUP BY ROLLUP (room)",
+            "SELECT rank() OVER (PARTITION BY grouping(room) + grouping(total) ORDER BY sum(o.id))"
+            " FROM orders o, customers GROUP BY ROLLUP (room, total)",
             "SELECT rank() OVER (PARTITION BY room ORDER BY total, o.id) FROM orders o, customers",
             "SELECT id, (SELECT max(room) FROM customers c WHERE c.id = total) FROM orders",
             "SELECT id FROM orders UNION SELECT id FROM customers ORDER BY 1 LIMIT 2 OFFSET 1",
@@ -204,6 +224,75 @@ class ParquetEngineTests:
         assert result.rows == [(1,), (3,), (5,)]
         whole = shop.run(Statement("SELECT id FROM events", measure=True))
         assert (result.plan.counters["rows scanned"], whole.plan.counters["rows scanned"]) == (3, 6)
+
+    @pytest.mark.parametrize(
+        ("condition", "read", "by"),
+        [
+            ("day = 2", 2, ["day"]),
+            ("day < 6 AND id > 0", 12, ["day"]),
+            ("day IN (1, 2) AND land = 'é /'", 2, ["day", "land"]),
+            ("day = 2 OR id > 0", 14, []),
+            ("day + id > 0", 14, []),
+        ],
+    )
+    def test_a_scan_says_which_partitions_it_reads(self, lake, condition, read, by):
+        sql = f"SELECT id FROM sales WHERE {condition}"
+        result = lake.run(Statement(sql, measure=True))
+        assert scans(result.plan.physical)[0]["pruning"] == {"read": read, "by": by, "of": 14}
+        assert result.plan.counters["rows scanned"] == read * 100
+
+    def test_a_join_prunes_while_it_runs(self, lake):
+        claims = ("scan sales: pruned by day", "scan sales: partitions <= 2")
+        pruned, lost = (
+            lake.run(Statement(ON_HOLIDAYS.format(key), measure=True)).plan
+            for key in ("s.day", "abs(s.day + s.id * 0)")
+        )
+        assert (pruned.counters["rows scanned"], lost.counters["rows scanned"]) == (207, 1407)
+        assert judged(pruned, *claims, "scan days: partitions <= 1") == [
+            "holds",
+            "CannotJudge: the plan does not say how many partitions of sales as s are read",
+            "Refuted: scan days as d: not partitioned",
+        ]
+        assert set(judged(lost, *claims)) == {
+            "Refuted: scan sales as s: partitions 14 of 14, not pruned"
+        }
+
+    def test_the_count_of_partitions_does_not_follow_the_clock(self, folder):
+        schema = "CREATE TABLE logs (id INT, day DATE) PARTITIONED BY (day)"
+        fixture = fixture_of(schema, [("logs", {"id": 1, "day": "2001-02-03"})])
+        with opened(self.engine_class({}), fixture, folder) as session:
+            scan = scan_of(session, "SELECT id FROM logs WHERE day < current_date")
+        assert scan["pruning"] == {"by": ["day"], "of": 1}
+
+    def test_broadcasts_shuffles_and_windows_on_one_task(self, folder):
+        claims = ("join c o: broadcast", "shuffles <= 1")
+        window = "SELECT sum(total) OVER ({} BY customer_id) FROM orders"
+        with opened(self.engine_class({"partitions": 2}), SHOP, folder) as session:
+            assert judged(plan_of(session, JOIN), *claims) == ["holds", "holds"]
+            [spread], [gathered] = (
+                judged(plan_of(session, window.format(word)), "no unpartitioned window")
+                for word in ("PARTITION", "ORDER")
+            )
+        assert (spread, gathered[:15]) == ("holds", "Refuted: Window")
+        with opened(self.engine_class(self.other_join), SHOP, folder) as other:
+            assert judged(plan_of(other, JOIN), *claims) == [
+                "Refuted: join c o: no side is broadcast",
+                "Refuted: shuffles = 3",
+            ]
+
+    def test_a_recursive_query_shows_the_scans_of_its_loop(self, shop):
+        sql = (
+            "WITH RECURSIVE r (n) AS (SELECT id FROM customers c WHERE id = 1 UNION ALL"
+            " SELECT o.customer_id + 1 FROM orders o JOIN r ON o.id = r.n WHERE o.id < 3)"
+            " SELECT n FROM r"
+        )
+        plan = plan_of(shop, sql)
+        found = {scan["binding"]: scan["projection"] for scan in scans(plan.physical)}
+        assert found == {"c": ["id"], "o": ["id", "customer_id"]}
+        assert judged(plan, "no scan orders", "no scan events", catalog=shop.catalog) == [
+            "Refuted: scan orders as o",
+            "holds",
+        ]
 
     @pytest.mark.parametrize(
         ("one", "other"),

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from gqt import Fixture, Location, Record, Source, Statement, Workspace
+from gqt.claims import Evidence, parse_claim
 from gqt.engine import Building
 from gqt.plan import conjuncts, probe_leaves, scans
 
@@ -51,6 +52,13 @@ def opened(engine, fixture, folder, *, writes=False):
 
 def plan_of(session, sql, **params):
     return session.run(Statement(sql, params, execute=False)).plan
+
+
+def judged(plan, *claims, sql="", catalog=None):
+    """For each claim `holds`, or how it falls short: `Refuted: shuffles = 2`."""
+    evidence = Evidence(plan, sql, catalog)
+    outcomes = [parse_claim(Source(c, Location(Path("a.gqt")))).judge(evidence) for c in claims]
+    return [f"{type(one).__name__}: {one.found}" if one else "holds" for one in outcomes]
 
 
 def rows_of(session, sql, **params):

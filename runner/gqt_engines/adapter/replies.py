@@ -10,7 +10,10 @@ from gqt.text import validate
 PROTOCOL = 1
 
 _OMNIGRAPH_KEYS = {"explain_version", "route", "logical_hash"}
-_OMNIGRAPH_SHOWS = frozenset(Fact) - {Fact.COVERING, Fact.MEMO, Fact.HYDRATION, Fact.PIPELINES}
+_OMNIGRAPH_SHOWS = frozenset(Fact) - {
+    *(Fact.COVERING, Fact.MEMO, Fact.HYDRATION, Fact.PIPELINES),
+    *(Fact.PRUNING, Fact.DISTRIBUTION),
+}
 
 
 def check_reply(op: str, reply: dict[str, Any]) -> None:

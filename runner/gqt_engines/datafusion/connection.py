@@ -10,7 +10,7 @@ import pyarrow as pa
 from datafusion import DataFrame, ExecutionPlan, SessionContext, SQLOptions
 from datafusion.object_store import LocalFileSystem
 
-from gqt import Column, GqtError, Plan, Result, Statement, StatementError
+from gqt import Column, Fact, GqtError, Plan, Result, Statement, StatementError
 from gqt.errors import suggest
 from gqt.sql import tokens
 from gqt_engines.common.arrow import shape_of
@@ -38,7 +38,8 @@ def start(options: Mapping[str, str]) -> Callable[[Database], "DataFusionConnect
 class DataFusionConnection:
     def __init__(self, database: Database) -> None:
         self._context = SessionContext()
-        self._tables = {folder_name(table.name): table.name for table in database.layout.tables}
+        self._tables = {folder_name(table.name): table for table in database.layout.tables}
+        self._distributed = database.settings["datafusion.execution.target_partitions"] != "1"
         for key, value in database.settings.items():
             self._set(key, value)
         # Behind a store of its own, no part of the folder's path can reach a plan.
@@ -101,7 +102,8 @@ class DataFusionConnection:
         reader = Reader(logical, frame.optimized_logical_plan().display_indent(), native, written)
         root = reader.operator(physical, self._tables)
         bind_scans(root, logical, frame.logical_plan().display_indent())
-        return Plan({"physical_plan": to_node(root)}, SHOWS, native)
+        shows = SHOWS | {Fact.DISTRIBUTION} if self._distributed else SHOWS
+        return Plan({"physical_plan": to_node(root, distributed=self._distributed)}, shows, native)
 
     def _set(self, key: str, value: str) -> None:
         try:

@@ -1,13 +1,13 @@
 """DataFusion's physical operators in the plan model."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from gqt.plan import Node, Predicate, all_of, as_node
+from gqt.plan import Node, Predicate, all_of, as_node, walk
 from gqt.sql import tokens
 from gqt_engines.datafusion.text import Operator, items
 from gqt_engines.sql.expressions import conjunction, sort_key, spell, split
-from gqt_engines.sql.parquet import predicate, probe_first
+from gqt_engines.sql.parquet import predicate, probe_first, pruning
 
 Column = tuple[str | None, str]
 """A binding, if the column comes straight from a scan, and a name."""
@@ -26,10 +26,19 @@ _JOINS = {
 }
 _JOIN_TYPES = {"leftsemi": "semi", "leftanti": "anti", "leftmark": "mark"}
 _RENAMED = {"UnionExec": "Union", "InterleaveExec": "Union"}
+# The joins that may drop a probing row which has no match, and what passes their filter down.
+_FILTERING_JOINS = ("Inner", "Left", "LeftSemi", "RightSemi", "LeftAnti", "LeftMark")
+_PASSING = ("Filter", "Projection", "Repartition", "Coalesce", "Buffer", "Cooperative")
 
 
-def to_node(operator: Operator) -> Node:
-    return _convert(operator)[0]
+def to_node(operator: Operator, *, distributed: bool) -> Node:
+    """With one partition no rows move, so nothing is a broadcast or a shuffle."""
+    root = _convert(operator)[0]
+    for node in walk(root) if distributed else ():
+        # These give every partition the whole of their build side.
+        if node["node"] in ("NestedLoopJoin", "CrossJoin") or node.get("mode") == "CollectLeft":
+            node["broadcast"] = True
+    return root
 
 
 def _convert(operator: Operator) -> Converted:
@@ -82,6 +91,11 @@ def _scan(operator: Operator) -> Converted:
     node |= {"access": "sequential", "projection": list(dict.fromkeys(read))}
     if operator.partition_filters is not None:
         node["filter"] = all_of(conjuncts)
+    if operator.pruning is not None:
+        node["pruning"] = operator.pruning
+        if operator.partition_filters is not None:
+            tested = [test for test in on_folders if not re.fullmatch(r"\S+ IS NOT NULL", test)]
+            operator.pruning["by"] = sorted({n for t in tested for _, n in _resolved(t, own)[1]})
     statistics = _resolved(fields.get("pruning_predicate", ""), own)[1]
     pruned = [re.sub(r"_(min|max|null_count)$", "", name) for _, name in statistics]
     optional = {
@@ -115,11 +129,37 @@ def _join(operator: Operator, left: Columns, right: Columns) -> Converted:
         node["mode"] = fields["mode"]
     if "" in fields:
         node |= as_node({"detail": fields[""]})
+    if fields.get("mode") == "CollectLeft" and fields.get("join_type") in _FILTERING_JOINS:
+        _prune_by_keys(operator, right)
     columns = [*left, *right]
     if kind.endswith(("semi", "anti", "mark")):
         columns = [*(left if kind.startswith("left") else right), (None, "mark")]
         columns = columns if kind.endswith("mark") else columns[:-1]
     return node, _narrowed(operator, columns)
+
+
+def _prune_by_keys(join: Operator, columns: Columns) -> None:
+    """A hash join hands its keys to the scan that probes it, which skips partitions by them.
+
+    Before the run that scan shows only `DynamicFilter [ empty ]`, without its columns.
+    """
+    keys = [items(pair)[1] for pair in items(join.fields["on"])]
+    reads = {key: _resolved(key, _among(columns))[1] for key in keys}
+    bindings = {binding for read in reads.values() for binding, _ in read}
+    plain = {name for key in keys if _COLUMN.fullmatch(key) for _, name in reads[key]}
+    for scan in _filtered_scans(join.inputs[1]):
+        late, known = plain.intersection(scan.partitioned_by), scan.pruning or {}
+        if late and "by" in known and scan.binding and bindings == {scan.binding}:
+            known |= pruning(None, known["by"], [*known.get("while_running", ()), *late])
+
+
+def _filtered_scans(operator: Operator) -> Iterator[Operator]:
+    if operator.table and "DynamicFilter" in operator.fields.get("predicate", ""):
+        yield operator
+    inner = operator.name == "HashJoinExec" and operator.fields.get("join_type") == "Inner"
+    if inner or operator.name.startswith(_PASSING):
+        for child in operator.inputs:
+            yield from _filtered_scans(child)
 
 
 def _filter(operator: Operator, columns: Columns) -> Converted:
@@ -165,7 +205,18 @@ def _window(operator: Operator, columns: Columns) -> Converted:
     # After each function's name come Rust's own renderings of its field and frame.
     calls = [item for item in items(operator.fields["wdw"]) if not item.startswith("frame: ")]
     names = [re.split(r": (?:Ok\()?Field \{", call)[0] for call in calls]
-    return {"node": "Window", "exprs": [_bare(name) for name in names]}, columns
+    exprs = [_bare(name) for name in names]
+    return {"node": "Window", "exprs": exprs, "unpartitioned": _unpartitioned(exprs[0])}, columns
+
+
+def _unpartitioned(call: str) -> bool:
+    """Its arguments and its order may name the results of other windows."""
+    depth = 0
+    for token in tokens(call):
+        depth += (token[0] in ("(", "[")) - (token[0] in (")", "]"))
+        if not depth and token[0] == "PARTITION":
+            return False
+    return True
 
 
 def _other(operator: Operator, columns: Columns) -> Converted:
@@ -179,6 +230,12 @@ def _other(operator: Operator, columns: Columns) -> Converted:
         node |= as_node({"detail": ", ".join(details)})
     if operator.name.startswith(("PartialSort", "PartitionedTopK")):
         node["sorts"] = True
+    # These give the rows of a VALUES list, and of `range` or `generate_series`.
+    if "partition_sizes" in operator.fields or operator.name == "LazyMemoryExec":
+        node |= as_node({"may_read": False})
+    # A round robin only hands whole batches to idle cores.
+    if operator.fields.get("partitioning", "").startswith("Hash"):
+        node["shuffle"] = True
     return node, columns
 
 

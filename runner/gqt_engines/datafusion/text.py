@@ -5,11 +5,13 @@ tells which strings and names to expect, and once they are quoted the line can b
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypedDict
 
+from gqt.plan import Pruning
 from gqt.sql import tokens
+from gqt_engines.sql.ddl import TableDefinition
 
 if TYPE_CHECKING:
     from datafusion import ExecutionPlan
@@ -45,6 +47,7 @@ _BEFORE_OPERAND = "|".join(
 )
 _AFTER_OPERAND = r"\Z|[,)\]]| (?:[=<>!|~]|(?:AND|OR|IN|IS|NOT|I?LIKE|THEN|WHEN|ELSE|END|as) ?)"
 _FILES = re.compile(r"file_groups=\{(\d+) groups?: \[\[([^/\]]+)/.*?\]\}, ", re.DOTALL)
+_PARTITION = re.compile(rb"(?:/[^/\0-\x1f]+=[^/\0-\x1f]+)+(?=/\d+\.parquet)")
 
 
 @dataclass(slots=True)
@@ -57,6 +60,8 @@ class Operator:
     binding: str | None = None
     partition_filters: list[str] | None = None
     """What a scan tests on folder names, which only the logical plan says. None if not known."""
+    partitioned_by: Sequence[str] = ()
+    pruning: Pruning | None = None
     swapped: bool | None = None
     """Whether a join's sides are the other way round from the logical plan's, if that is known."""
 
@@ -82,16 +87,22 @@ class Reader:
             r"|(?P<pending><pending>)"
         )
 
-    def operator(self, physical: "ExecutionPlan", tables: Mapping[str, str]) -> Operator:
+    def operator(
+        self, physical: "ExecutionPlan", tables: Mapping[str, TableDefinition]
+    ) -> Operator:
         """The tree under a physical plan. `tables` gives the table in each folder."""
         name, _, details = physical.display().removesuffix("\n").partition(": ")
         inputs = [self.operator(child, tables) for child in physical.children()]
         if name == "DataSinkExec":
             # All that it says is which files the table had before.
             return Operator(name, {}, inputs)
-        if files := _FILES.match(details):
+        if (files := _FILES.match(details)) and (table := tables.get(files[2])):
             fields = _fields(self._quoted(details[files.end() :])) | {"partitions": files[1]}
-            return Operator(name, fields, inputs, tables.get(files[2]))
+            scan = Operator(name, fields, inputs, table.name, partitioned_by=table.partitioned_by)
+            if table.partitioned_by:
+                # A limit cuts the list of files short, in whatever order the disk gives them.
+                scan.pruning = {} if "limit" in fields else _partitions_read(physical)
+            return scan
         return Operator(name, _fields(self._quoted(details)), inputs)
 
     def _quoted(self, text: str) -> str:
@@ -107,6 +118,14 @@ class Reader:
             return _string(found[0])
 
         return self._pattern.sub(quote, text)
+
+
+def _partitions_read(scan: "ExecutionPlan") -> Pruning:
+    """A scan prints only its first five files. Its serialised form names them all."""
+    try:
+        return {"read": len(set(_PARTITION.findall(scan.to_bytes())))}
+    except Exception:  # It raises no narrower class for an expression that it cannot serialise.
+        return {}
 
 
 def logical_nodes(root: Logical) -> Iterator[Logical]:
@@ -163,9 +182,15 @@ def _invented_names(native: str) -> Iterator[str]:
     """A join's key that is an expression is worked out below it, under a name made of its text."""
     for found in re.finditer(r" as (?=(\w*[^\w,\]].{0,300}))", native):
         for end in re.finditer(r"[,\]]", found[1]):
-            if (name := found[1][: end.start()]) + "@" in native:
+            if (name := found[1][: end.start()]) + "@" in native and _is_balanced(name):
                 yield name
                 break
+
+
+def _is_balanced(name: str) -> bool:
+    """In the grouping set `(NULL as b), ...` it is not `b)`, though `grouping(b)@2` exists."""
+    bare = re.sub(_STRING, "", name)
+    return bare.count("(") == bare.count(")")
 
 
 def _fields(details: str) -> dict[str, str]:

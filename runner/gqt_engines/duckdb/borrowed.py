@@ -11,6 +11,7 @@ from gqt.sql import tokens
 from gqt_engines.duckdb.catalog import read_schema
 from gqt_engines.duckdb.driver import Connection, refusals
 from gqt_engines.duckdb.explain import has_plan, read_plan
+from gqt_engines.duckdb.outside import add_file_columns
 from gqt_engines.duckdb.settings import DATA_DEPENDENT
 from gqt_engines.sql import quote_text, refuse_several
 
@@ -23,13 +24,15 @@ def explain(connection: Connection, text: str, params: object) -> Plan:
         raise StatementError("this statement has no plan", hint="give a query or a write of rows")
     with refusals(), _keeping_scans(connection):
         schema = read_schema(connection)
+        texts = [text, *schema.behind(text)]
 
         def planned(options: str) -> Plan:
             answer = connection.execute(f"EXPLAIN ({options}) {text}", params).fetchall()
-            return read_plan(answer[0][1], text, params, schema)
+            plan = read_plan(answer[0][1], text, params, schema)
+            add_file_columns(plan, connection, texts)
+            return plan
 
         plan = planned("FORMAT JSON")
-        texts = [text, *schema.behind(text)]
         writes = any(node["node"] in _WRITES for node in walk(plan.physical))
         draws = any(token[0].casefold() == "nextval" for text in texts for token in tokens(text))
         if writes or draws or all("access" in scan for scan in scans(plan.physical)):

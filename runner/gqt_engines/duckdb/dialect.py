@@ -12,6 +12,7 @@ from gqt_engines.common import TableRows
 from gqt_engines.duckdb.catalog import Relation, Schema, read_schema
 from gqt_engines.duckdb.driver import connect, refusals
 from gqt_engines.duckdb.explain import has_plan, read_plan
+from gqt_engines.duckdb.outside import add_file_columns
 from gqt_engines.sql import (
     Dialect,
     TargetTable,
@@ -201,6 +202,7 @@ class DuckDBDialect(Dialect):
         plan = None
         if schema:
             plan = read_plan(connection.get_profiling_information(), sql, params, schema)
+            add_file_columns(plan, connection, [sql, *schema.behind(sql)])
             plan = plan if statement.measure else replace(plan, counters={})
         return Result(
             plan, columns, [[*map(plain_cell, row)] for row in rows] if statement.execute else None

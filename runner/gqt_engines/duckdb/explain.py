@@ -9,6 +9,7 @@ from gqt import Fact, Plan, PlanningError
 from gqt.plan import Node, Predicate, as_node, scans
 from gqt.sql import tokens
 from gqt_engines.duckdb.catalog import Relation, Schema
+from gqt_engines.duckdb.outside import outside_scan
 from gqt_engines.duckdb.scans import Info, listed, table_scan
 from gqt_engines.sql import first_word, without_clock
 from gqt_engines.sql.expressions import conjunction, predicates, sort_key, spell, table_aliases
@@ -22,6 +23,7 @@ SHOWS = frozenset(
         Fact.FILTERS,
         Fact.JOINS,
         Fact.SORTS,
+        Fact.PRUNING,
     }
 )
 
@@ -122,7 +124,7 @@ class _Reader:
             table = self._table(info["Table"])
             node = table_scan(info, table, self._aliases.get(table.path[2].casefold()), self._ran)
         elif not children and _OUTSIDE_DATA.fullmatch(info.get("Function", "")):
-            node = _outside_scan(info)
+            node = outside_scan(info)
         elif kind == "FILTER":
             node["conjuncts"] = self._conjuncts(named("Expression"), inputs[0])
         elif "Join Type" in info:
@@ -180,18 +182,6 @@ class _Reader:
 def _owners(column: str | None, below: Node) -> list[str | None]:
     reading = [s for s in scans(below) if (read := s.get("projection")) is None or column in read]
     return [scan.get("binding") or scan["table"] for scan in reading]
-
-
-def _outside_scan(info: Info) -> Node:
-    """A file or a data frame. Its path would differ between machines, so its reader names it."""
-    scan: Node = {"node": "Scan", "table": info["Function"].lower()}
-    if info["Function"].startswith(("READ_", "PARQUET_", "ARROW_", "PANDAS_")):
-        scan["access"] = "sequential"
-    if tests := [*listed(info, "Filters"), *listed(info, "File Filters")]:
-        scan |= as_node({"pushed": sorted(spell(test, "duckdb") for test in tests)})
-    if "Scanning Files" in info:
-        scan |= as_node({"files": info["Scanning Files"]})
-    return scan
 
 
 def _outputs(native: _Operator) -> list[str]:

@@ -14,6 +14,7 @@ from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import Relation
 from gqt_engines.postgres.driver import json_answer
 from gqt_engines.postgres.placeholders import PLACEHOLDER
+from gqt_engines.postgres.pruning import PartitionScan, mark_pruning
 from gqt_engines.postgres.wording import DIALECT, Wording
 from gqt_engines.sql import first_word
 from gqt_engines.sql.expressions import conjunction
@@ -28,6 +29,7 @@ SHOWS = frozenset(
         Fact.FILTERS,
         Fact.JOINS,
         Fact.SORTS,
+        Fact.PRUNING,
     }
 )
 EXPLAIN = "EXPLAIN (FORMAT JSON, VERBOSE) "
@@ -75,6 +77,7 @@ def explain(
     names = {node["Relation Name"] for node in native_nodes(roots) if "Relation Name" in node}
     reader = _Reader(sql, relations(names))
     trees = [reader.tree(root) for root in roots]
+    mark_pruning(cursor, reader.partitions)
     physical = trees[0] if len(trees) == 1 else {"node": "Statements", "inputs": trees}
     planned = PlannedSql(sql, DIALECT, PLACEHOLDER, copy(params))
     return Plan({"physical_plan": physical}, SHOWS, json.dumps(answer, indent=2), sql=planned)
@@ -90,11 +93,15 @@ class _Reader:
     def __init__(self, sql: str, relations: Sequence[Relation]) -> None:
         self._relations = relations
         self._wording = Wording(sql, relations)
+        self.partitions: list[PartitionScan] = []
 
     def tree(self, native: Native) -> Node:
         kind = native["Node Type"]
         is_scan = kind == "Foreign Scan" or ("Relation Name" in native and kind != "ModifyTable")
         node = self._scan(native) if is_scan else self._operator(native)
+        if "partition" in node:
+            appended = native.get("Parent Relationship") == "Member"
+            self.partitions.append(PartitionScan(node, self._table(native).oid, appended))
         below = [] if kind == "Bitmap Heap Scan" else native.get("Plans", ())
         if inputs := [self.tree(child) for child in below if "Subplan Name" not in child]:
             node["inputs"] = inputs

@@ -17,7 +17,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import ArrayType, DataType
 
-from gqt import Column, EngineUnavailable, GqtError, Plan, Result, Statement, StatementError
+from gqt import Column, EngineUnavailable, Fact, GqtError, Plan, Result, Statement, StatementError
 from gqt.errors import suggest
 from gqt_engines.spark.engine import GET_JAVA
 from gqt_engines.spark.expressions import kind_of, members, quoted
@@ -112,16 +112,14 @@ class SparkConnection:
         if statement.explain:
             converter = Converter(self._spark, self._tables, execution.analyzed(), text)
             tree = converter.convert(physical)
-            plan = Plan({"physical_plan": tree}, SHOWS, physical.treeString())
+            plan = Plan({"physical_plan": tree}, SHOWS | {Fact.DISTRIBUTION}, physical.treeString())
         if not wrote and (statement.execute or statement.measure):
             with self._refusals():
                 rows = frame.toArrow()
         if plan and statement.measure:
             plan = replace(plan, counters=converter.counters())
         if wrote:
-            return Result(
-                plan, affected={"rows": physical.metrics().apply("numOutputRows").value()}
-            )
+            return Result(plan, affected={"rows": _rows_written(physical)})
         columns = [Column(field.name, _shape(field.dataType)) for field in frame.schema]
         return Result(plan, columns, None if rows is None else rows_of(rows))
 
@@ -179,6 +177,14 @@ class SparkConnection:
             message = message.replace(self._folder.as_uri(), "").replace(str(self._folder), "")
             line = re.search(r"[;(] ?line (\d+),? pos", message)
             raise StatementError(message, line=int(line[1]) if line else 0) from None
+
+
+def _rows_written(command: JavaObject) -> int:
+    if kind_of(command) == "AdaptiveSparkPlanExec":
+        return _rows_written(command.executedPlan())
+    if kind_of(command) == "ResultQueryStageExec":
+        return _rows_written(command.plan())
+    return int(command.metrics().apply("numOutputRows").value())
 
 
 def _shape(kind: DataType) -> str | None:

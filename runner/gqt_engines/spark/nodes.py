@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from gqt.plan import Node, Predicate, all_of, as_node
+from gqt.plan import Node, Predicate, Pruning, all_of, as_node
 from gqt_engines.spark.expressions import (
     Expressions,
     aliases_in,
@@ -15,8 +15,9 @@ from gqt_engines.spark.expressions import (
     members,
     optional,
 )
+from gqt_engines.spark.loops import is_last_round, loop_parts
 from gqt_engines.sql.expressions import conjunction
-from gqt_engines.sql.parquet import probe_first
+from gqt_engines.sql.parquet import probe_first, pruning
 
 if TYPE_CHECKING:
     from py4j.java_gateway import JavaObject
@@ -58,7 +59,10 @@ class Converter:
         self._null_tested = {name.casefold() for name in written}
         self._expressions = Expressions(spark._jvm, text)
         self._scans: dict[int, JavaObject] = {}
-        self._adaptive = False
+        self._countable = True
+        """False if other scans may run than those in the tree."""
+        self._repeating = False
+        """Whether this subtree is shown for a second time, though it runs once."""
         self._renamed: Mapping[str, str] | None = None
         """Under a reused exchange, the binding that each of the original's stands for."""
 
@@ -68,11 +72,13 @@ class Converter:
         if kind in ("WholeStageCodegenExec", "InputAdapter"):
             return self.convert(plan.child())
         if kind == "AdaptiveSparkPlanExec":
-            self._adaptive = True
+            self._countable = False
             return {"node": "AdaptiveSparkPlan", "inputs": [self.convert(plan.initialPlan())]}
         if kind == "ReusedExchangeExec":
             return self._reused(plan)
-        inputs = [self.convert(child) for child in members(plan.children())]
+        if kind == "RDDScanExec" and is_last_round(plan):
+            return {"node": "WorkTable"}
+        inputs = [self.convert(child) for child in self._children(plan, kind)]
         inputs += [self.convert(subquery) for subquery in members(plan.subqueries())]
         node = self._operator(plan, kind)
         if inputs:
@@ -83,11 +89,21 @@ class Converter:
         return node
 
     def counters(self) -> dict[str, int]:
-        """After the run. An adaptive plan may run other scans than those that it began with."""
-        if self._adaptive:
+        """After the run."""
+        if not self._countable:
             return {}
         metrics = [scan.metrics().apply("numOutputRows") for scan in self._scans.values()]
         return {"rows scanned": sum(metric.value() for metric in metrics)}
+
+    def _children(self, plan: JavaObject, kind: str) -> list[JavaObject]:
+        """Spark calls these two leaves, though they run whole plans of their own."""
+        if kind == "UnionLoopExec":
+            self._countable = False
+            return loop_parts(self._spark, plan)
+        if kind == "InMemoryTableScanExec":
+            self._countable = False
+            return [plan.relation().cachedPlan()]
+        return members(plan.children())
 
     def _operator(self, plan: JavaObject, kind: str) -> Node:
         spelled = self._expressions
@@ -111,9 +127,16 @@ class Converter:
                 keys, exprs = spelled.keys(plan.sortOrder()), spelled.texts(plan.projectList())
                 return {"node": "Sort", "keys": keys, **_window(plan, True), "exprs": exprs}
             case "WindowExec":
-                return {"node": "Window", "exprs": spelled.texts(plan.windowExpression())}
+                exprs, whole = (
+                    spelled.texts(plan.windowExpression()),
+                    plan.partitionSpec().isEmpty(),
+                )
+                return {"node": "Window", "exprs": exprs, "unpartitioned": whole}
             case "ShuffleExchangeExec":
                 return self._exchange(plan.outputPartitioning())
+            case "ReusedSubqueryExec":
+                # The subquery is in the tree where it runs, with its scans.
+                return as_node({"node": "ReusedSubquery", "may_read": False})
             case "RangeExec":
                 bounds = {"start": plan.start(), "end": plan.end(), "step": plan.step()}
                 return as_node({"node": "Range", **bounds})
@@ -145,8 +168,26 @@ class Converter:
         node |= as_node({"not_null": inferred})
         if on_folders:
             node["partition_filter"] = conjunction([test["text"] for test in on_folders])
+        if scan.relation().partitionSchema().nonEmpty():
+            node["pruning"] = self._pruning(scan)
         node["estimate"] = {"bytes": scan.relation().sizeInBytes()}
         return node
+
+    def _pruning(self, scan: JavaObject) -> Pruning:
+        """A test with a subquery in it waits for the run: that is dynamic partition pruning."""
+        jvm = self._spark._jvm
+        known, planned, running = [], set[str](), set[str]()
+        for test in members(scan.partitionFilters()):
+            columns = {column.name() for column in members(test.references().toSeq())}
+            if _has_subquery(test):
+                running |= columns
+            else:
+                known.append(test)
+                # Spark infers this one, and no partition's value is null.
+                planned |= set() if kind_of(test) == "IsNotNull" else columns
+        as_sequence = jvm.PythonUtils.toSeq
+        listed = scan.relation().location().listFiles(as_sequence(known), as_sequence([]))
+        return pruning(listed.size(), planned, running)
 
     def _tests(self, conditions: list[JavaObject]) -> tuple[list[Predicate], list[str]]:
         """The conjuncts, and apart from them the columns that Spark infers cannot be null.
@@ -203,6 +244,8 @@ class Converter:
         spelled = self._expressions
         join_type = "Inner" if kind == "CartesianProductExec" else join.joinType().productPrefix()
         node: Node = {"node": _JOINS[kind], "join_type": _JOIN_TYPES.get(join_type, join_type)}
+        if kind.startswith("Broadcast"):
+            node["broadcast"] = True
         keys = zip(spelled.texts(join.leftKeys()), spelled.texts(join.rightKeys()), strict=True)
         tests = [f"{left} = {right}" for left, right in keys]
         if condition := optional(join.condition()):
@@ -235,6 +278,7 @@ class Converter:
                 "node": "Exchange",
                 "partitioning": kind.removesuffix("Partitioning").removesuffix("Partition").lower(),
                 "partitions": partitioning.numPartitions(),
+                "shuffle": not self._repeating,
             }
         )
         if kind == "HashPartitioning":
@@ -246,8 +290,8 @@ class Converter:
     def _reused(self, plan: JavaObject) -> Node:
         """Shows the subtree again, under this use's bindings, so that claims can name them."""
         bindings, outer = self._expressions.bindings, self._renamed
-        before = dict(bindings)
-        self._renamed = None
+        before, repeating = dict(bindings), self._repeating
+        self._renamed, self._repeating = None, True
         self.convert(plan.child())
         pairs = list(zip(members(plan.child().output()), members(plan.output()), strict=True))
         self._renamed = {
@@ -257,7 +301,7 @@ class Converter:
         }
         subtree = self.convert(plan.child())
         renamed = {identity(ours): bindings.get(identity(original)) for original, ours in pairs}
-        self._renamed = outer
+        self._renamed, self._repeating = outer, repeating
         bindings.clear()
         bindings |= before | {column: name for column, name in renamed.items() if name}
         return {"node": "ReusedExchange", "inputs": [subtree]}
@@ -268,6 +312,12 @@ class Converter:
             name for (_, id_), names in self._aliases.items() if id_ == wanted for name in names
         ]
         return names[0] if len(names) == 1 else None
+
+
+def _has_subquery(expression: JavaObject) -> bool:
+    if kind_of(expression) in ("ScalarSubquery", "InSubqueryExec"):
+        return True
+    return any(map(_has_subquery, members(expression.children())))
 
 
 def _window(plan: JavaObject, has_offset: bool) -> Node:

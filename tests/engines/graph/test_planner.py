@@ -13,6 +13,7 @@ from gqt_engines.graph.explain import document
 from gqt_engines.graph.planner.rules import access_path
 from gqt_engines.lance import facts
 from support.graphs import Graph, edge, node, nodes_of, only, read, scan_of, side_that_ran
+from support.sql_engines import judged
 
 TWO_HOPS = 'match { $a: Person { name: "ann" }  $a knows{1,2} $b } return { $b.name }'
 PIECES = [
@@ -300,3 +301,11 @@ def test_a_candidate_runs_as_it_was_chosen(people):
         result = candidate.run()
         ran = {side_that_ran(result, "Expand"), scan_of(result, "a")["access"]}
         assert ran <= set(candidate.choice.values())
+
+
+def test_an_edge_type_that_is_traversed_is_read(people):
+    plan = people.run(TWO_HOPS).plan
+    assert judged(plan, "no scan Knows", "no scan LivesIn", catalog=people.session.catalog) == [
+        "Refuted: Expand $a Knows{1,2} $b, which reads Knows",
+        "holds",
+    ]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -6,8 +7,16 @@ from gqt import GqtError, Statement
 from gqt.plan import scans
 from gqt_engines.spark import SparkEngine
 from gqt_runner.testing import EngineConformance
-from support.parquet_engines import JOIN, SHOP, ParquetEngineTests, nodes, processes_of
-from support.sql_engines import filters_of, opened, plan_of, scan_of, write
+from support.parquet_engines import (
+    JOIN,
+    LAKE,
+    ON_HOLIDAYS,
+    SHOP,
+    ParquetEngineTests,
+    nodes,
+    processes_of,
+)
+from support.sql_engines import filters_of, judged, opened, plan_of, scan_of, write
 
 
 class TestSpark(ParquetEngineTests, EngineConformance):
@@ -47,6 +56,40 @@ class TestSpark(ParquetEngineTests, EngineConformance):
         assert ran.physical["node"] == "AdaptiveSparkPlan"
         assert [scan["table"] for scan in scans(ran.physical)] == ["orders", "customers"]
         assert ran.counters == {}
+
+    def test_an_adaptive_write_counts_its_rows(self, shop, folder):
+        engine = SparkEngine({"spark.sql.adaptive.enabled": True})
+        with opened(engine, SHOP, folder, writes=True) as session:
+            done = write(session, "INSERT INTO nothing SELECT max(id) FROM customers GROUP BY room")
+        assert done.affected == {"rows": 2}
+
+    def test_a_reused_shuffle_counts_once(self, shop, folder):
+        sql = "SELECT a.total, b.total FROM orders a JOIN orders b ON a.id = b.id"
+        with opened(SparkEngine(self.other_join), SHOP, folder) as session:
+            assert nodes(session, sql, "ReusedExchange")
+            assert judged(plan_of(session, sql), "shuffles <= 0") == ["Refuted: shuffles = 1"]
+
+    def test_dynamic_pruning_that_spark_gave_up_prunes_nothing(self, shop, folder):
+        with opened(SparkEngine(self.other_join), LAKE, folder) as session:
+            plan = plan_of(session, ON_HOLIDAYS.format("s.day"))
+        assert judged(plan, "scan sales: pruned by day")[0].endswith("not pruned")
+
+    def test_a_loop_is_not_counted_as_if_it_read_nothing(self, shop):
+        sql = (
+            "WITH RECURSIVE r (n) AS (SELECT min(id) FROM customers"
+            " UNION ALL SELECT n + 1 FROM r WHERE n < 1) SELECT n FROM r"
+        )
+        plan = shop.run(Statement(sql, measure=True)).plan
+        assert judged(plan, "rows scanned <= 0")[0].startswith("CannotJudge")
+
+    def test_a_cached_table_shows_the_scan_that_fills_it(self, own_shop):
+        # No case can cache a table, but one of Spark's extensions could.
+        database = own_shop._database
+        layout = replace(database.layout, definitions=("CACHE LAZY TABLE customers",))
+        own_shop._database = replace(database, layout=layout)
+        plan = plan_of(own_shop, "SELECT id FROM customers")
+        assert "InMemoryTableScan" in plan.native or "In-memory" in plan.native
+        assert [scan["table"] for scan in scans(plan.physical)] == ["customers"]
 
     def test_analyze_is_taken_and_set_lasts_for_its_own_case(self, own_shop, shop):
         write(own_shop, "ANALYZE TABLE customers COMPUTE STATISTICS")

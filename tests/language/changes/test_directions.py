@@ -56,6 +56,7 @@ WALK = scan(access="index_walk")
         (entry(pruned(1, 6, "week")), entry(pruned(4, 6, "week")), "worse"),
         (entry(pruned(1, 6, "week")), entry(pruned(1, 7, "week")), "neutral"),
         (entry(pruned(6, 6)), entry(pruned(1, 6, "week")), "better"),
+        (entry({"node": "Window"}), entry({"node": "Window", "unpartitioned": True}), "worse"),
         (entry(count=1), entry(count=5), "worse"),
         (entry(count=5), entry(count=1), "better"),
         (entry(params={"b": 1}), entry(params={"b": 2}), "unknown"),
@@ -185,6 +186,20 @@ def test_slow_growth_is_caught_since_a_neutral_rewrite_keeps_the_count():
         stored = snapshot_to_store(stored, new, changes)
         seen.append((changes[0].direction, stored.queries["q"]["work"]["rows"]))
     assert seen == [("neutral", 1000), ("neutral", 1000), ("worse", 2100)]
+
+
+@pytest.mark.parametrize(
+    ("old", "gained"),
+    [
+        ({"node": "UnionLoop"}, {"inputs": [scan()]}),
+        ({"node": "Window"}, {"unpartitioned": True}),
+        (scan(table="read_csv"), {"pruning": {"by": []}, "filter": ["a"], "projection": ["a"]}),
+    ],
+)
+def test_format_1_lacks_what_plans_have_gained(old, gained):
+    new = Snapshot("e", "1", {"q": entry(old | gained)})
+    assert not compare_snapshots(Snapshot("e", "1", {"q": entry(old)}, format=1), new)
+    assert compare_snapshots(Snapshot("e", "1", {"q": entry(old)}), new)
 
 
 def test_format_1_is_compared_on_what_it_holds():

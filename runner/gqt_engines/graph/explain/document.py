@@ -19,7 +19,10 @@ from gqt_engines.lance import statistics_row
 
 COUNTED_PLANS = 1000
 
-_SHOWS = frozenset(Fact) - {Fact.COVERING, Fact.HYDRATION, Fact.PIPELINES, Fact.MEMO}
+_SHOWS = frozenset(Fact) - {
+    *(Fact.COVERING, Fact.HYDRATION, Fact.PIPELINES, Fact.MEMO),
+    *(Fact.PRUNING, Fact.DISTRIBUTION),
+}
 
 
 def explain(

@@ -8,8 +8,10 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from gqt import Result, Statement, StatementError
+from gqt import Plan, Result, Statement, StatementError
+from gqt.plan import scans
 from gqt_engines.sql import without_clock
+from gqt_engines.sql.parquet.files import partition_count
 from gqt_engines.sql.parquet.layout import Layout
 
 _KEPT = 8
@@ -48,7 +50,9 @@ class Driver:
         if result.plan:
             written = [statement.text, *database.layout.definitions, str(statement.params)]
             document = without_clock(result.plan.document, "\n".join(written))
-            result = replace(result, plan=replace(result.plan, document=document))
+            plan = replace(result.plan, document=document)
+            _count_partitions(plan, database.folder)
+            result = replace(result, plan=plan)
         return result
 
     def forget(self, folder: Path) -> None:
@@ -72,6 +76,15 @@ class Driver:
             raise
         self._open.append((database, connection))
         return connection
+
+
+def _count_partitions(plan: Plan, folder: Path) -> None:
+    for scan in scans(plan.physical):
+        if "pruning" in scan and (table := scan["table"]):
+            scan["pruning"]["of"] = partition_count(folder, table)
+            # Tomorrow, other partitions would match.
+            if "<clock>" in scan.get("partition_filter", ""):
+                scan["pruning"].pop("read", None)
 
 
 def rows_of(table: pa.Table) -> list[tuple[object, ...]]:

@@ -28,6 +28,10 @@ def stored_schema(table: TableDefinition) -> pa.Schema:
     return pa.schema([field for field in table.schema if field.name not in table.partitioned_by])
 
 
+def partition_count(folder: Path, table: str) -> int:
+    return len({path.parent for path in (folder / folder_name(table)).rglob("*.parquet")})
+
+
 def write(folder: Path, layout: Layout, rows: Iterable[TableRows], mode: str = "insert") -> None:
     """Add the rows as one file for each table, or for each of its partitions."""
     from pyarrow import parquet

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from gqt import Fact
-from gqt.plan import Node, Predicate
+from gqt.plan import Node, Predicate, Pruning
 
-SHOWS = frozenset({Fact.ACCESS, Fact.COLUMNS, Fact.FILTERS, Fact.JOINS, Fact.SORTS})
+SHOWS = frozenset({Fact.ACCESS, Fact.COLUMNS, Fact.FILTERS, Fact.JOINS, Fact.SORTS, Fact.PRUNING})
 
 _MIRRORED = {"left": "right", "right": "left", "semi": "right semi", "anti": "right anti"}
 _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
@@ -19,6 +19,14 @@ def predicate(text: str, reads: Iterable[tuple[str | None, str]]) -> Predicate:
         "text": text,
         "reads": [{"binding": binding, "property": name} for binding, name in columns],
     }
+
+
+def pruning(read: int | None, planned: Iterable[str], running: Iterable[str]) -> Pruning:
+    """From the columns that prune when planning and when running. The driver adds the total."""
+    late = set(running)
+    found: Pruning = {} if read is None else {"read": read}
+    found["by"] = sorted(late.union(planned))
+    return found | {"while_running": sorted(late)} if late else found
 
 
 def probe_first(join: Node) -> None:
