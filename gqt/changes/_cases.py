@@ -44,6 +44,7 @@ def case_edits(
     yield from _conditions(old, new, kept)
     before, after = _looped_steps(old), _looped_steps(new)
     pairs = pair_up(before, after, _STEP_SIGNS, lambda one: one.step.body.text)
+    yield from _new_writes(before, after, pairs, new)
     for position, was in enumerate(before):
         now = after[pairs[position]] if position in pairs else None
         if now is None or now.step.kind != was.step.kind:
@@ -155,6 +156,29 @@ _STEP_SIGNS: list[Callable[[_Looped], Hashable]] = [
 ]
 
 
+def _new_writes(
+    before: Sequence[_Looped], after: Sequence[_Looped], pairs: Mapping[int, int], case: Case
+) -> Iterator[Edit]:
+    """A write that newly comes before an old step can make the index that the step claims."""
+    earlier = {now: was for was, now in pairs.items()}
+    for position, step in enumerate(one.step for one in after):
+        if step.kind not in ("mutate", "load"):
+            continue
+        followers = [was for now, was in earlier.items() if now > position]
+        was = earlier.get(position)
+        if not followers:
+            continue
+        if was is None:
+            verb = "added"
+        elif min(followers) < was:
+            verb = "moved up"
+        elif _inputs(before[was].step) != _inputs(step) and _is_shown(step, case):
+            verb = "edited"
+        else:
+            continue
+        yield Edit("write", verb, shorten(_statement(step), 80), step.label, step.at.line, False)
+
+
 def _loop_edits(old: _Looped, new: _Looped) -> Iterator[Edit]:
     if old.loop is None:
         return
@@ -164,11 +188,14 @@ def _loop_edits(old: _Looped, new: _Looped) -> Iterator[Edit]:
         yield Edit("loop", "shortened", detail, line=new.loop.at.line if new.loop else 0)
 
 
+def _is_shown(step: Step, case: Case) -> bool:
+    has_entry = step.kind == "query" or step.claims or "snapshot" in step.expects
+    return bool(has_entry and case.options.snapshot and not case.options.xfail)
+
+
 def _unseen_edits(old: Step, new: Step, case: Case) -> Iterator[Edit]:
     """A claim that is made of another statement is another claim."""
-    has_entry = new.kind == "query" or new.claims or "snapshot" in new.expects
-    shown = has_entry and case.options.snapshot and not case.options.xfail
-    if not shown and _inputs(old) != _inputs(new):
+    if not _is_shown(new, case) and _inputs(old) != _inputs(new):
         checked = bool(old.claims or old.expects.keys() - {"ok"})
         yield Edit("statement", "edited", "no snapshot shows how", loosens=checked)
 

@@ -1,5 +1,12 @@
 """Snapshots: what is kept of each query, and the file that holds it."""
 
-from gqt.snapshot._format import Entry, ForeignFile, Snapshot, StoredWork, parse_snapshot
+from gqt.snapshot._format import (
+    Entry,
+    ForeignFile,
+    RecordedClaim,
+    Snapshot,
+    StoredWork,
+    parse_snapshot,
+)
 from gqt.snapshot._format_1 import in_format_1
 from gqt.text import same

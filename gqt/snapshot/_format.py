@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
@@ -41,6 +41,15 @@ class Entry(ShortPlan, total=False):
     """A planner's own JSON, in place of a plan in our model."""
 
 
+class RecordedClaim(TypedDict):
+    """A claim that a Python test made."""
+
+    times: int
+    """Of how many different captures or statements."""
+    probes: list[str]
+    """The columns that those probed, as `table.column`. Compared only across a rename."""
+
+
 class ForeignFile(GqtError):
     """A file that is whole, but is not a snapshot that this version may replace."""
 
@@ -51,12 +60,14 @@ class Snapshot:
     engine_version: str
     queries: dict[str, Entry]
     format: int = FORMAT
+    claims: Mapping[str, RecordedClaim] = field(default_factory=dict)
 
     def dumps(self) -> str:
         document = {
             "format": self.format,
             "engine": self.engine,
             "engine_version": self.engine_version,
+            **({"claims": dict(sorted(self.claims.items()))} if self.claims else {}),
             "queries": dict(sorted(self.queries.items())),
         }
         lines: list[str] = []
@@ -85,8 +96,10 @@ def parse_snapshot(text: str, path: Path, *, validate: bool = True) -> Snapshot:
         from gqt.text import validate as check
 
         check(document, "snapshot.schema.json", "snapshot", Source(text, at))
-    engine_version = document.get("engine_version", "")
-    return Snapshot(document["engine"], engine_version, document["queries"], document["format"])
+    engine_version, claims = document.get("engine_version", ""), document.get("claims", {})
+    return Snapshot(
+        document["engine"], engine_version, document["queries"], document["format"], claims
+    )
 
 
 def _add_lines(

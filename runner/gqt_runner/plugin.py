@@ -38,12 +38,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption("--gqt-docs", action="store_true", help="run Markdown files as tests")
     group.addoption("--gqt-report", metavar="FILE", help="write what failed as an HTML page")
+    group.addoption("--gqt-receipt", metavar="FILE", help="write what was checked, for `gqt gate`")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "gqt: a query plan case")
     if config.getoption("gqt_engines") is not None:
         _state(config)
+    if config.getoption("gqt_receipt"):
+        from gqt_runner.receipts import ReceiptWriter
+
+        config.pluginmanager.register(ReceiptWriter(config, _state(config)))
     # Under xdist, workers only run cases: the controller sees every report.
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Closing(config))

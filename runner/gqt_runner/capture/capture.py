@@ -37,8 +37,18 @@ class Checkable:
             parsed = [parse_claim(Source(line, at)) for line in lines if line and line[0] != "#"]
             if not parsed:
                 raise GqtError("no claim to check", hint='give one, such as "no full scan"')
-            engine = self._recorder.name
-            fail([one for claim in parsed for one in capture_failures(claim, statements, engine)])
+            recorder, failures = self._recorder, []
+            for claim in parsed:
+                if found := capture_failures(claim, statements, recorder.name):
+                    failures += found
+                else:
+                    eased_by = self._eased_by()
+                    recorder.held.add(claim, eased_by, statements, recorder.name, recorder.version)
+            fail(failures)
+
+    def _eased_by(self) -> list[str]:
+        """What lets a claim hold here that might otherwise fail. It is recorded with the claim."""
+        return ["prefer_indexes"] if self._recorder.prefer_indexes else []
 
 
 def contents(checkable: Checkable) -> tuple[Recorder, list[Observation]]:

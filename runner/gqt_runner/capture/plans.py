@@ -110,4 +110,4 @@ class Plans:
     def _recorder(self, link: Link, prefer_indexes: bool) -> Recorder:
         engine = engine_for(link)
         self._snapshots.engines.add(engine.name)
-        return Recorder(engine, prefer_indexes=prefer_indexes)
+        return Recorder(engine, self._snapshots.held, prefer_indexes=prefer_indexes)

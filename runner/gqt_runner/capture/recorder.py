@@ -11,6 +11,7 @@ from gqt import GqtError, Plan
 from gqt.engine import Borrowing, Catalog, Outline
 from gqt.observation import Observation, Sender
 from gqt.plan import scans
+from gqt_runner.capture.held import HeldClaims
 from gqt_runner.capture.senders import CodeLine, locations, sender
 from gqt_runner.execution import LoadedEngine
 
@@ -60,12 +61,13 @@ class CapturedStatement:
 
 
 class Recorder:
-    def __init__(self, engine: LoadedEngine, *, prefer_indexes: bool) -> None:
+    def __init__(self, engine: LoadedEngine, held: HeldClaims, *, prefer_indexes: bool) -> None:
+        self.held = held
         self.name, self.engine = engine.name, engine
         self._planner = engine.can.need(Borrowing, "plan on a connection of yours")
         self.version = ""
         self.finished = False
-        self._prefer_indexes = prefer_indexes
+        self.prefer_indexes = prefer_indexes
         self._all: list[CapturedStatement] = []
         self._by_text: dict[str, CapturedStatement] = {}
         self._catalog: Catalog | None = None
@@ -110,13 +112,13 @@ class Recorder:
         catalog = self._catalog
         with unwatched():
             plan = self._planner.explain_on(
-                connection, text, params, prefer_indexes=self._prefer_indexes, known=catalog
+                connection, text, params, prefer_indexes=self.prefer_indexes, known=catalog
             )
             self.version = self.version or self._planner.version_on(connection)
             read = {table for scan in scans(plan.physical) if (table := scan.get("table"))}
             if catalog is None or not read <= catalog.keys():
                 catalog = self._catalog = self._planner.catalog_on(connection)
-        if self._prefer_indexes:
+        if self.prefer_indexes:
             # The advice is to ask in just this way.
             plain = {name: replace(catalog[name], advice="") for name in read & catalog.keys()}
             catalog = {**catalog, **plain}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from gqt.plan import scans, walk
 from gqt.text import file_name_key
 from gqt_runner.capture.capture import MARK
 from gqt_runner.capture.failing import failures_raised
+from gqt_runner.capture.held import HeldClaims
 from gqt_runner.capture.recorder import Recorder
 from gqt_runner.project import write_atomically
 from gqt_runner.pytest_glue import (
@@ -24,6 +26,7 @@ from gqt_runner.pytest_glue import (
     folder_of,
     owner,
     owner_and_engine,
+    stem_of,
 )
 from gqt_runner.snapshots import Observed, Verdict, compare_with_stored, drop_pending, pending_path
 
@@ -70,6 +73,7 @@ class SnapshotsOfTest:
     def __init__(self, item: pytest.Item, state: State) -> None:
         self.engines: set[str] = set()
         self.observed: dict[Path, Observed] = {}
+        self.held = HeldClaims()
         self._item, self._state = item, state
         self._project = state.runner.project(item.path.parent)
         self._verdicts: dict[Path, Verdict] = {}
@@ -81,22 +85,52 @@ class SnapshotsOfTest:
         self, stem: str, recorder: Recorder, statements: Sequence[Observation], at: Location
     ) -> list[Failure]:
         """`stem` is the path of the snapshot, without its engine."""
-        path, policy = Path(f"{stem}.{recorder.name}.json"), self._state.policy
-        module = _Module(self._item.path)
-        namesakes = partial(self._namesakes, path)
-        observed = Observed(
-            module, recorder.name, recorder.version, keyed(statements), at, namesakes
-        )
+        path = Path(f"{stem}.{recorder.name}.json")
+        observed = self._observe(path, recorder.name, recorder.version, keyed(statements), at)
         earlier = self.observed.setdefault(path, observed)
         if earlier is not observed and earlier.snapshot() != observed.snapshot():
             hint = 'give each its own, with `plans.snapshot(name="...")`'
             raise GqtError("two different snapshots of this test have one name", hint=hint)
-        if not policy.snapshots:
+        if not self._state.policy.snapshots:
             return []
+        if self._project.config.record_claims and path == self._home_of_claims(recorder.name):
+            observed = replace(observed, claims=self.held.recorded(recorder.name), unfinished=True)
+        return self._judge(path, observed)
+
+    def _observe(
+        self, path: Path, engine: str, version: str, seen: dict[str, Observation], at: Location
+    ) -> Observed:
+        namesakes = partial(self._namesakes, path)
+        return Observed(_Module(self._item.path), engine, version, seen, at, namesakes)
+
+    def _home_of_claims(self, engine: str) -> Path:
+        """The test's first snapshot, which has no plans if the test compares none."""
+        return Path(f"{stem_of(self._item, 0)}.{engine}.json")
+
+    def _compare_claims(self) -> list[Failure]:
+        """Only after teardown are they all known, since a fixture may make some."""
+        failures, at = [], self._place()
+        try:
+            for engine in sorted(self.engines):
+                path, version = self._home_of_claims(engine), self.held.versions.get(engine)
+                # A comparison that failed, though the test caught that, stays failed.
+                caught = path in self._verdicts and self._verdicts[path].outcome == "failed"
+                if caught or not (version is not None or path in self.observed):
+                    continue
+                if self._project.config.record_claims:
+                    alone = self._observe(path, engine, version or "", {}, at)
+                    observed = self.observed.setdefault(path, alone)
+                    claims = self.held.recorded(engine)
+                    failures += self._judge(path, replace(observed, at=at, claims=claims))
+        except GqtError as error:
+            return failures_of(error, at)
+        return failures
+
+    def _judge(self, path: Path, observed: Observed) -> list[Failure]:
         # It stays so if the stored snapshot cannot be read.
         self._verdicts[path] = Verdict("failed")
-        write = self._waiting.__setitem__
-        verdict = compare_with_stored(self._project, path, observed, policy.update, write)
+        update, write = self._state.policy.update, self._waiting.__setitem__
+        verdict = compare_with_stored(self._project, path, observed, update, write)
         self._verdicts[path] = replace(verdict, written=False)
         return verdict.failures
 
@@ -118,7 +152,8 @@ class SnapshotsOfTest:
             report.sections.append(("gqt", "no snapshot was written: the test fails"))
         if report.when == "teardown" and self._compares:
             self._drop_stale_pending(keep_differing=report.passed)
-            failures = _failed(report, self._write()) if self._passing else failures
+            if self._passing:
+                failures = _failed(report, self._compare_claims() or self._write())
         if report.when == "teardown" or report.failed:
             checks = [
                 check_of(verdict, self.observed[path].engine, path)
@@ -126,6 +161,14 @@ class SnapshotsOfTest:
             ]
             outcome = attach_outcome(report, self._item.path, checks, failures)
             outcome["engines"] = sorted(self.engines)
+            places = ((text, on, str(at.path), at.line) for text, on, at in self.held.places)
+            outcome["claims"] = sorted(places)
+            # A bad config has failed each comparison already.
+            with suppress(GqtError):
+                outcome["records_claims"] = self._project.config.record_claims
+
+    def _place(self) -> Location:
+        return Location(self._item.path, (self._item.location[1] or 0) + 1)
 
     def _other_snapshots(self) -> list[Failure]:
         """syrupy's own `snapshot` would keep the `repr` of a capture, which never changes."""
@@ -133,7 +176,7 @@ class SnapshotsOfTest:
         results = getattr(fixture, "executions", {}).values()
         if not any(MARK in str(result.asserted_data) for result in results):
             return []
-        at = Location(self._item.path, (self._item.location[1] or 0) + 1)
+        at = self._place()
         advice = ["compare them with `plans.snapshot`"]
         return [Failure(at, "syrupy's `snapshot` does not see into plans", advice=advice)]
 

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -147,11 +148,23 @@ def gate(
             metavar="FILE", help="The body, or - for standard input. Else GitHub's event."
         ),
     ] = None,
+    receipt: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE ...", help="Also fail for what none of these runs checked."),
+    ] = None,
+    # An option takes one value, so the rest of a shell's glob arrives here.
+    more_receipts: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
 ) -> None:
     """Fail unless the pull request's body gives a reason for each change."""
     from gqt_runner.review import run_gate
 
-    raise typer.Exit(run_gate(base, body))
+    if not receipt:
+        if more_receipts:
+            raise typer.BadParameter(f"{more_receipts[0]}: put --receipt before a receipt")
+        raise typer.Exit(run_gate(base, body))
+    from gqt_runner.receipts import audit
+
+    raise typer.Exit(run_gate(base, body, partial(audit, [*receipt, *(more_receipts or ())])))
 
 
 @app.command()

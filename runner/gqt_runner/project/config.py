@@ -41,6 +41,9 @@ class Config:
     build_timeout_ms: int = 600_000
     cache_mb: int = 4096
     tolerate: list[str] = field(default_factory=list)
+    record_claims: bool = False
+    unchecked: list[str] = field(default_factory=list)
+    """Globs of what CI leaves out on purpose."""
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By engine."""
 

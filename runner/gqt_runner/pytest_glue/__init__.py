@@ -1,8 +1,14 @@
 """Cases as pytest items, and the summary and report of a run."""
 
 from gqt_runner.pytest_glue.closing import close_run
-from gqt_runner.pytest_glue.items import UNREADABLE, CaseFile, VerdictItem
-from gqt_runner.pytest_glue.outcome import attach_outcome, check_of, failures_of_report
+from gqt_runner.pytest_glue.items import UNREADABLE, CaseFile, CaseItem, VerdictItem
+from gqt_runner.pytest_glue.outcome import (
+    Outcome,
+    attach_outcome,
+    check_of,
+    failures_of_report,
+    outcome_of,
+)
 from gqt_runner.pytest_glue.python_tests import (
     CollectedTests,
     collected_tests,

@@ -21,6 +21,7 @@ class Check(TypedDict):
 
     engine: str
     snapshot: str | None
+    verdict: str
     kind: str
     written: bool
     tolerated: int
@@ -45,12 +46,16 @@ class Outcome(TypedDict):
     corpus: NotRequired[CorpusOutcome]
     engines: NotRequired[list[str]]
     """Those on which a Python test planned."""
+    records_claims: NotRequired[bool]
+    claims: NotRequired[list[tuple[str, str, str, int]]]
+    """Each that held in a Python test, with its engine, and the file and line that made it."""
 
 
 def check_of(verdict: Verdict, engine: str, snapshot: Path | None = None) -> Check:
     return Check(
         engine=engine,
         snapshot=str(snapshot) if snapshot else None,
+        verdict=verdict.outcome,
         kind=verdict.kind,
         written=verdict.written,
         tolerated=verdict.tolerated,

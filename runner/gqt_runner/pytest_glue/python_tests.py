@@ -74,6 +74,9 @@ def orphans_of_tests(
             elif node := tests.get(test):
                 # On another engine, the test may well compare it.
                 same_engine = node not in outcomes or engine in outcomes[node]["engines"]
+                if not same_engine and outcomes[node].get("records_claims"):
+                    # It planned nothing at all, and not because the run is on another engine.
+                    same_engine = not outcomes[node]["engines"] and engine in (engines or {engine})
                 why = "its test passed without it" if node in passed and same_engine else None
             else:
                 # A project may leave out the parameters for which a machine has no database.

@@ -18,6 +18,8 @@ class State:
         self.runner = Runner()
         self.engines = _selected_engines(config.getoption("gqt_engines"))
         self.update_rows: bool = config.getoption("gqt_update_rows")
+        self.guard_files: dict[Path, bool] | None = None
+        """Whether each golden file that the guard compared held. None if the guard was off."""
 
     @cached_property
     def policy(self) -> Policy:

@@ -4,10 +4,15 @@ What is particular to one kind of file is in `sources`. The rest works on `Revie
 """
 
 from gqt_runner.review.accepting import accept_pending, review_pending
+from gqt_runner.review.audit import Audit
 from gqt_runner.review.commands import diff_text, run_gate
 from gqt_runner.review.formats import as_markdown
+from gqt_runner.review.git import ListedTree, git_output
 from gqt_runner.review.github import annotations, write_summary
 from gqt_runner.review.items import ReviewItem, grouped, one_line
 from gqt_runner.review.page import as_html
 from gqt_runner.review.pending import Pending, committed, repository
-from gqt_runner.review.trees import FileTree
+from gqt_runner.review.python_tests import claim_calls
+from gqt_runner.review.settings import PYTEST_FILES, pytest_options
+from gqt_runner.review.sources import source_of
+from gqt_runner.review.trees import FileTree, folders_above

@@ -9,9 +9,11 @@ from gqt import GqtError
 from gqt.changes import Direction, Edit, pair_up
 from gqt.snapshot import Snapshot, parse_snapshot
 from gqt.text import decode
+from gqt_runner import PLANS_FOLDER
 from gqt_runner.project import Config
 from gqt_runner.review.git import ListedTree, Versions
 from gqt_runner.review.items import ReviewItem, step_name
+from gqt_runner.review.renamed_tests import lost_probes, name_of_test, renamed_snapshots
 from gqt_runner.review.snapshots import moved, snapshot_items
 from gqt_runner.review.sources import SOURCE_KINDS, SourceKind, kind_of, source_of
 from gqt_runner.review.trees import FileTree
@@ -21,15 +23,19 @@ _UNSEARCHED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", 
 _CONFIG_SUFFIXES = (".toml", ".ini", ".cfg")
 
 
-def find_changes(versions: Versions, *, validate: bool = False) -> list[ReviewItem]:
+def find_changes(
+    versions: Versions, *, validate: bool = False, with_receipts: bool = False
+) -> list[ReviewItem]:
     """Validating is slow. Without it, only a snapshot that cannot be compared is validated."""
-    return _Diff(versions, validate).items()
+    return _Diff(versions, validate, with_receipts).items()
 
 
 class _Diff:
-    def __init__(self, versions: Versions, validate: bool) -> None:
+    def __init__(self, versions: Versions, validate: bool, with_receipts: bool) -> None:
+        self._versions, self._with_receipts = versions, with_receipts
         self._old, self._new, self._touched = versions.old, versions.new, set(versions.touched)
         self._validate = validate
+        self._moved_to: set[str] = set()
         self._compared: tuple[set[str], set[str]] = set(), set()
         """The old and the new snapshots that were reached through their source."""
 
@@ -37,10 +43,20 @@ class _Diff:
         old, new = self._old, self._new
         files = sorted(path for path in self._touched if path.endswith(".json"))
         old.fetch([*files, *filter(kind_of, self._touched)])
-        found: list[ReviewItem] = [*self._settings(), *self._migrated_setups()]
+        found = list(self._settings())
+        gone = []
         for kind in SOURCE_KINDS:
             for was, now in self._source_pairs(kind):
-                found += self._source(kind, was, now)
+                if now is None:
+                    gone.append((kind, was))
+                else:
+                    self._moved_to.add(now)
+                    found += self._source(kind, was, now)
+        found += self._renamed_tests(files)
+        for kind, was in gone:
+            if not (was.endswith(".py") and self._lives_on(kind, was)):
+                found.append(ReviewItem.of_edit(Edit(kind.noun, "deleted"), was))
+        found += self._supplied()
         for path in files:
             here, there = (None if path in done else path for done in self._compared)
             found += self._snapshot(source_of(new, path) or source_of(old, path), here, there)
@@ -57,20 +73,65 @@ class _Diff:
             if name == "fixture.toml":
                 edits += settings.migration_edits(old, new, path)
             elif name in settings.PYTEST_FILES and self._keeps_sources(folder):
-                edits += settings.pytest_edits(old, new, path)
+                if not self._is_witnessed(path, path):
+                    edits += settings.pytest_edits(old, new, path)
                 if name == "pyproject.toml":
                     edits += settings.config_edits(_config(old, path), new.project(path).config)
             yield from (ReviewItem.of_edit(edit, path) for edit in edits)
 
-    def _migrated_setups(self) -> Iterator[ReviewItem]:
-        """An index that is added there hides a migration that drops it, and no plan changes."""
+    def _supplied(self) -> Iterator[ReviewItem]:
+        from gqt_runner.review import supplied
+
+        versions = self._versions
+        yield from (ReviewItem.of_edit(e, path) for path, e in supplied.fixture_edits(versions))
+        for path in versions.touched:
+            if path.endswith(".gqt") and not self._old.has(path) and path not in self._moved_to:
+                edits = supplied.new_case_edits(self._new, path)
+                yield from (ReviewItem.of_edit(edit, path) for edit in edits)
+
+    def _renamed_tests(self, files: list[str]) -> Iterator[ReviewItem]:
+        """A test is known by what its snapshot holds, in whichever module it is now."""
         old, new = self._old, self._new
-        for path in sorted(path for path in self._touched if path.endswith(".sql")):
-            folder, _, name = path.rpartition("/")
-            migrated = name.startswith("setup.") and old.has(f"{folder}/fixture.toml")
-            if migrated and new.has(path) and not (old.has(path) and self._same(path, path)):
-                edit = Edit("fixture", "changed on top of its migrations", loosens=False)
-                yield ReviewItem.of_edit(edit, path)
+        files = [path for path in files if PLANS_FOLDER in path.split("/")]
+        before, after = (
+            {p: one for p in files if p not in done and (one := _readable(tree, p))}
+            for tree, done in zip((old, new), self._compared, strict=True)
+        )
+        for was, now in renamed_snapshots(before, after):
+            self._compared[0].add(was)
+            self._compared[1].add(now)
+            here, there = source_of(old, was), source_of(new, now)
+            name, former = name_of_test(now), name_of_test(was)
+            edit = Edit("test", "moved", f"it was {here or was}::{former}", name)
+            yield replace(moved(edit, there), snapshot=now, engine=after[now].engine)
+            edits = list(lost_probes(before[was], after[now]))
+            if here and there:
+                edits += self._edits_of_reach(here, there, former, name)
+            elif here:
+                edits.append(Edit("snapshot", "moved away from its test", was))
+            if new.leaves_unchecked(now) and not old.leaves_unchecked(was):
+                edits.append(Edit("snapshot", "moved to where CI does not check it", now))
+            yield from (ReviewItem.of_edit(replace(e, query=name), there, now) for e in edits)
+            yield from self._snapshot(there, was, now)
+
+    def _records_claims(self, was: str, now: str) -> bool:
+        return _config(self._old, was).record_claims and _config(self._new, now).record_claims
+
+    def _is_witnessed(self, was: str, now: str) -> bool:
+        """Whether receipts show all that pytest leaves out here, which then needs no guess."""
+        return self._with_receipts and self._records_claims(was, now)
+
+    def _is_needless_guess(self, edit: Edit, was: str, now: str) -> bool:
+        """What is read from a module's source is a guess at what its snapshots hold."""
+        if not (was.endswith(".py") and self._records_claims(was, now)):
+            return False
+        return edit.noun == "claim" or (self._with_receipts and edit.detail != "prefer_indexes")
+
+    def _lives_on(self, kind: SourceKind, source: str) -> bool:
+        """Whether each test of a module that is gone has moved to another."""
+        snapshots = set(kind.snapshots(self._old, source).values())
+        recorded = _config(self._old, source).record_claims
+        return recorded and bool(snapshots) and snapshots <= self._compared[0]
 
     def _same(self, was: str, now: str) -> bool:
         return _words(self._old, was) == _words(self._new, now)
@@ -115,13 +176,11 @@ class _Diff:
         for position, (path, _) in enumerate(gone):
             yield path, added[pairs[position]][0] if position in pairs else None
 
-    def _source(self, kind: SourceKind, was: str, now: str | None) -> Iterator[ReviewItem]:
+    def _source(self, kind: SourceKind, was: str, now: str) -> Iterator[ReviewItem]:
         old, new = self._old, self._new
-        if now is None:
-            yield ReviewItem.of_edit(Edit(kind.noun, "deleted"), was)
-            return
         try:
             edits = list(kind.edits(old, was, new, now))
+            edits = [edit for edit in edits if not self._is_needless_guess(edit, was, now)]
             before, after = kind.snapshots(old, was), kind.snapshots(new, now)
             if was != now:
                 edits += self._edits_of_move(kind, was, now)
@@ -144,22 +203,37 @@ class _Diff:
 
     def _edits_of_move(self, kind: SourceKind, was: str, now: str) -> Iterator[Edit]:
         """A move can take a file out of pytest's reach, or into a project that tolerates more."""
-        from gqt_runner.review.settings import config_edits
-
         old, new = self._old, self._new
+        yield from self._edits_of_reach(was, now)
+        if was.endswith(".py") and self._is_witnessed(was, now):
+            return
         before, after = old.project(was), new.project(now)
-        suite = before.suite((old.root / was).parent).cases
+        suite = before.suite((old.root / was).parent)
+        fixtures = after.suite((new.root / now).parent).fixtures
         home = f"{old.relative(before.root)}/".lstrip("/")
         project_moved = (
             old.has(f"{home}pyproject.toml")
             and not new.has(f"{home}pyproject.toml")
             and new.root / now == after.root / was.removeprefix(home)
         )
-        if not (project_moved or (new.root / now).is_relative_to(suite)):
-            yield Edit(kind.noun, "moved out of its suite", f"{old.relative(suite)}/")
+        if not (project_moved or (new.root / now).is_relative_to(suite.cases)):
+            yield Edit(kind.noun, "moved out of its suite", f"{old.relative(suite.cases)}/")
+        elif not (project_moved or was.endswith(".py")) and fixtures != suite.fixtures:
+            yield Edit("fixture", "swapped", f"for one in {new.relative(fixtures)}/")
         for folder in sorted(set(now.split("/")[:-1]) - set(was.split("/")[:-1])):
             if any(fnmatchcase(folder, pattern) for pattern in _UNSEARCHED):
                 yield Edit(kind.noun, "hidden from pytest", f"it does not search {folder}/")
+
+    def _edits_of_reach(
+        self, was: str, now: str, former: str | None = None, name: str | None = None
+    ) -> Iterator[Edit]:
+        """What the configuration asks at the old place, and not at the new."""
+        from gqt_runner.review.settings import config_edits
+
+        old, new = self._old, self._new
+        if new.leaves_unchecked(now, name) and not old.leaves_unchecked(was, former):
+            yield Edit("check", "moved to where CI leaves it unchecked")
+        before, after = old.project(was), new.project(now)
         if before.root != after.root:
             yield from config_edits(before.config, after.config)
 
@@ -173,7 +247,7 @@ class _Diff:
             except (LookupError, TypeError, AttributeError, ValueError):
                 return self._compare(source, path, was, now, validate=True)
         except GqtError as error:
-            if source or _is_snapshot(self._old, was) or _is_snapshot(self._new, now):
+            if source or _readable(self._old, was) or _readable(self._new, now):
                 edit = Edit("snapshot", "not readable in both versions", error.cause)
                 return [ReviewItem.of_edit(edit, source, path)]
             return []
@@ -192,10 +266,10 @@ def _read(tree: ListedTree, path: str | None, validate: bool) -> Snapshot | None
     return parse_snapshot(decode(tree.data(path), place), place, validate=validate)
 
 
-def _is_snapshot(tree: ListedTree, path: str | None) -> bool:
+def _readable(tree: ListedTree, path: str | None) -> Snapshot | None:
     with suppress(GqtError):
-        return _read(tree, path, validate=True) is not None
-    return False
+        return _read(tree, path, validate=True)
+    return None
 
 
 def _words(tree: FileTree, path: str) -> str:

@@ -25,6 +25,11 @@ class ListedTree(FileTree):
     def has(self, path: str) -> bool:
         return path in self.paths
 
+    def link(self, path: str) -> str | None:
+        """What the file points at, if it is a link."""
+        file = os.path.join(self.root, path)
+        return os.readlink(file) if self.has(path) and os.path.islink(file) else None
+
     def data(self, path: str) -> bytes:
         try:
             with open(os.path.join(self.root, path), "rb", buffering=0) as file:
@@ -49,7 +54,9 @@ class CommittedTree(ListedTree):
         if not wanted:
             return
         asked = os.fsencode("".join(f"{self._object(path)}\n" for path in wanted))
-        answer = _git(self.root, "cat-file", "--batch", "--buffer", "--follow-symlinks", feed=asked)
+        answer = git_output(
+            self.root, "cat-file", "--batch", "--buffer", "--follow-symlinks", feed=asked
+        )
         position = 0
         for path in wanted:
             start = answer.index(b"\n", position) + 1
@@ -59,6 +66,13 @@ class CommittedTree(ListedTree):
                 raise GqtError(cause, Location(self.root / path), "run `git fetch --refetch`")
             self._read[path] = answer[start : start + int(size)]
             position = start + int(size) + 1
+
+    def link(self, path: str) -> str | None:
+        if not self._listing.get(path, "").startswith(_LINK):
+            return None
+        return os.fsdecode(
+            git_output(self.root, "cat-file", "blob", self._listing[path].split()[2])
+        )
 
     def _object(self, path: str) -> str:
         mode, _, name = self._listing[path].split()
@@ -78,7 +92,7 @@ class Versions:
 
 
 def versions(folder: Path, base: str) -> Versions:
-    where = _git(folder, "rev-parse", "--is-shallow-repository", "--show-toplevel")
+    where = git_output(folder, "rev-parse", "--is-shallow-repository", "--show-toplevel")
     shallow, _, top = os.fsdecode(where).removesuffix("\n").partition("\n")
     root = Path(top)
     if shallow == "true":
@@ -103,7 +117,7 @@ def versions(folder: Path, base: str) -> Versions:
 
 def _merge_base(root: Path, base: str) -> str:
     try:
-        return _git(root, "merge-base", "--end-of-options", base, "HEAD").decode().strip()
+        return git_output(root, "merge-base", "--end-of-options", base, "HEAD").decode().strip()
     except GqtError as error:
         branch = base.removeprefix("origin/")
         fetch = shlex.join(["git", "fetch", "origin", f"{branch}:refs/remotes/origin/{branch}"])
@@ -112,7 +126,7 @@ def _merge_base(root: Path, base: str) -> str:
         raise GqtError(cause, hint=f"{error.hint or 'they share no history'}\n{hint}") from None
 
 
-def _git(folder: Path, *words: str, feed: bytes = b"") -> bytes:
+def git_output(folder: Path, *words: str, feed: bytes = b"") -> bytes:
     return _finish(_start(folder, *words), feed)
 
 

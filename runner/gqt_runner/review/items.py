@@ -159,12 +159,11 @@ def headline(groups: Sequence[Group]) -> str:
     parts = []
     for kind, (_, one, many) in _HEADINGS.items():
         own = [group.items for group in groups if group.kind == kind]
+        edits = (item.edit for items in own for item in items)
+        counts = Counter((edit.noun, edit.verb) for edit in edits if edit)
+        parts += [_counted(count, *words) for words, count in counts.items()]
+        own = [items for items in own if one and not items[0].edit]
         if not own:
-            continue
-        if not one:
-            edits = (item.edit for items in own for item in items)
-            counts = Counter((edit.noun, edit.verb) for edit in edits if edit)
-            parts += [_counted(count, *words) for words, count in counts.items()]
             continue
         total, alike = sum(map(len, own)), max(map(len, own))
         parts.append(f"{total:,} {one if total == 1 else many}")

@@ -1,6 +1,7 @@
 """How a module of Python tests that use the `plans` fixture checks less than it did.
 
 It is read, never run, so a claim is known only where it is a string in a call of `check`.
+With `record_claims` and receipts, what really ran replaces these guesses.
 """
 
 import ast
@@ -22,12 +23,22 @@ _SWITCHES = {
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
+@dataclass(frozen=True, slots=True)
+class ClaimCall:
+    """A call of `check` that spells out its claims."""
+
+    function: str
+    lines: range
+    claims: list[str]
+
+
 @dataclass(slots=True)
 class _Checks:
     """What one function checks, and what eases that."""
 
     line: int
     claims: list[str] = field(default_factory=list)
+    calls: list[tuple[range, list[str]]] = field(default_factory=list)
     compares: int = 0
     eased: set[str] = field(default_factory=set)
 
@@ -49,6 +60,15 @@ def module_edits(old: FileTree, was: str, new: FileTree, now: str) -> Iterator[E
         if twin and (checks.claims or checks.compares):
             for word in sorted(twin.eased - checks.eased):
                 yield Edit("test", "eased", word, name, line)
+
+
+def claim_calls(tree: FileTree, source: str) -> list[ClaimCall]:
+    return [
+        ClaimCall(name, lines, claims)
+        for name, checks in _functions(tree, source).items()
+        for lines, claims in checks.calls
+        if claims
+    ]
 
 
 def _functions(tree: FileTree, source: str) -> dict[str, _Checks]:
@@ -101,7 +121,9 @@ def _checks(function: ast.stmt, marks: list[ast.AST], constants: Mapping[str, as
     for node in (node for top in (function, *marks) for node in ast.walk(top)):
         match node:
             case ast.Call(func=ast.Attribute(attr="check"), args=arguments):
-                checks.claims += (c for one in arguments for c in _claims(one, constants))
+                claims = [c for one in arguments for c in _claims(one, constants)]
+                checks.claims += claims
+                checks.calls.append((range(node.lineno, (node.end_lineno or 0) + 1), claims))
             case ast.Attribute(attr="snapshot"):
                 checks.compares += 1
             case ast.Attribute(attr=word) | ast.Name(id=word) if word in _SWITCHES:

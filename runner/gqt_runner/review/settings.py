@@ -37,6 +37,11 @@ def config_edits(old: Config, new: Config) -> Iterator[Edit]:
     for kind in new.tolerate:
         if kind not in old.tolerate:
             yield Edit("kind of change", "newly tolerated", kind)
+    for glob in new.unchecked:
+        if glob not in old.unchecked:
+            yield Edit("path", "newly left unchecked", glob)
+    if old.record_claims and not new.record_claims:
+        yield Edit("record of claims", "switched off", "record_claims")
     if new.timeout_ms > old.timeout_ms:
         yield Edit("time limit", "raised", f"timeout_ms {old.timeout_ms} -> {new.timeout_ms}")
     for key in ("cases", "snapshots", "fixtures"):
@@ -51,10 +56,10 @@ def config_edits(old: Config, new: Config) -> Iterator[Edit]:
 def pytest_edits(old: FileTree, new: FileTree, path: str) -> Iterator[Edit]:
     """Options with which pytest runs fewer cases, or compares no snapshot."""
     try:
-        was = _pytest_options(old, path)
+        was = pytest_options(old, path)
     except GqtError:
         was = {}
-    now = _pytest_options(new, path)
+    now = pytest_options(new, path)
     before, after = (_SELECTING.findall(" ".join(one.get("addopts", ()))) for one in (was, now))
     details = [f"addopts has {option}" for option in after if option not in before]
     before, after = was.get("testpaths", []), now.get("testpaths", [])
@@ -66,7 +71,7 @@ def pytest_edits(old: FileTree, new: FileTree, path: str) -> Iterator[Edit]:
     yield from (Edit("pytest option", "narrowed", detail) for detail in details)
 
 
-def _pytest_options(tree: FileTree, path: str) -> dict[str, list[str]]:
+def pytest_options(tree: FileTree, path: str) -> dict[str, list[str]]:
     if not tree.has(path):
         return {}
     section, text = PYTEST_FILES[path.rpartition("/")[2]], tree.text(path)
@@ -94,6 +99,7 @@ def migration_edits(old: FileTree, new: FileTree, path: str) -> Iterator[Edit]:
         for tree in (old, new)
     )
     for key in ("schema", "command"):
-        if key in was:
-            for sentence in field_sentences(key, was[key], now.get(key)):
+        # A second source of the schema can put back what the first drops.
+        if was:
+            for sentence in field_sentences(key, was.get(key), now.get(key)):
                 yield Edit("fixture", "given other migrations", sentence)

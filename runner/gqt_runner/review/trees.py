@@ -2,9 +2,11 @@
 
 import posixpath
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from gqt import GqtError
 from gqt.text import read_text
 from gqt_runner.project import Config, Project, parse_config
 
@@ -34,6 +36,27 @@ class FileTree:
         if home not in self._projects:
             self._projects[home] = _ProjectInTree(self, home)
         return self._projects[home]
+
+    def leaves_unchecked(self, path: str, name: str | None = None) -> bool:
+        """Whether a project above lists this file, or this test or id in it, under `unchecked`."""
+        for home in folders_above(path):
+            if not self.has(f"{home}pyproject.toml"):
+                continue
+            below = path.removeprefix(home)
+            spellings = [below, *(folder.rstrip("/") for folder in folders_above(below))]
+            spellings += [f"{below}::{name}", f"{below}::{name.partition('[')[0]}"] if name else []
+            for glob in self._unchecked(home):
+                patterns = {glob, glob.replace("**/", "")}
+                if glob in spellings or any(fnmatchcase(s, p) for s in spellings for p in patterns):
+                    return True
+        return False
+
+    def _unchecked(self, home: str) -> list[str]:
+        try:
+            return [posixpath.normpath(glob) for glob in self.project(home).config.unchecked]
+        except GqtError:
+            # The bad config fails the project's cases.
+            return []
 
 
 class _ProjectInTree(Project):

@@ -12,11 +12,12 @@ from gqt.changes import (
     Sections,
     change_lines,
     compare_snapshots,
+    recorded_claim_changes,
     snapshot_to_store,
 )
 from gqt.failure import Failure
 from gqt.observation import Observation
-from gqt.snapshot import ForeignFile, Snapshot, parse_snapshot
+from gqt.snapshot import ForeignFile, RecordedClaim, Snapshot, parse_snapshot
 from gqt.text import deep_nesting, read_text, same
 from gqt_runner.project import Project, write_atomically
 from gqt_runner.snapshots.namesakes import refuse_namesakes
@@ -40,13 +41,17 @@ class Observed:
     """Where a failure is shown that is of no one step."""
     namesakes: Callable[[], Iterable[Path]] = tuple
     """Other snapshots, whose paths may differ from this one's only in letter case."""
+    claims: Mapping[str, RecordedClaim] | None = None
+    """Those that a Python test has made, if its project records them."""
+    unfinished: bool = False
+    """Whether the test may make more claims, so that the stored ones stand for now."""
 
     def snapshot(self) -> Snapshot:
         entries = {key: seen.entry() for key, seen in self.observations.items()}
         for entry in entries.values():
             if self.source.rules and "document" in entry:
                 entry["document"] = self.source.rules.kept(entry["document"])
-        return Snapshot(self.engine, self.engine_version, entries)
+        return Snapshot(self.engine, self.engine_version, entries, claims=self.claims or {})
 
     def inputs(self, project: Project) -> list[Path]:
         """Besides its source, the files whose edit makes a pending snapshot stale, and fixtures."""
@@ -81,6 +86,12 @@ def compare_with_stored(
             error.hint += "\nUPDATE_SNAPSHOTS=1 writes this snapshot afresh"
             raise
         old, changes = None, compare_snapshots(None, new)
+    stored_claims = old.claims if old else {}
+    if observed.claims is not None and observed.unfinished:
+        new = replace(new, claims={**new.claims, **stored_claims})
+    elif observed.claims is not None:
+        changes += recorded_claim_changes(stored_claims, new.claims)
+        changes.sort(key=lambda change: change.rank)
     if changes:
         refuse_namesakes(path, observed.namesakes(), observed.at)
     damaged = old is None and path.exists()
@@ -110,7 +121,8 @@ def _stored(
     text = read_text(path)
     old = parse_snapshot(text, path, validate=False)
     with deep_nesting(), suppress(LookupError, TypeError, AttributeError, ValueError):
-        if same(old.queries, new.queries) or not compare_snapshots(old, new, sections):
+        same_plans = same(old.queries, new.queries) or not compare_snapshots(old, new, sections)
+        if same_plans and not recorded_claim_changes(old.claims, new.claims):
             return old, []
     old = parse_snapshot(text, path)
     return old, compare_snapshots(old, new, sections)
