@@ -7,6 +7,8 @@ on:
     # With `edited`, the gate looks again when a reason is added to the body. `test` runs again
     # too: a skipped job counts as passed, and would replace a failure.
     types: [opened, edited, reopened, synchronize]
+  # Without this, a required check never reports in a merge queue.
+  merge_group:
 
 permissions:
   contents: read
@@ -25,6 +27,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      # The image has no conda.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: bash .ci/run
 
   snapshots:
@@ -41,3 +47,4 @@ jobs:
       - uses: ./
         with:
           pytest-args: cases
+          receipts: true
