@@ -7,6 +7,7 @@ from string import Template
 
 from gqt import GqtError, Location
 from gqt.engine import Indexing
+from gqt_runner.cli.settings import add_to_config, add_to_testpaths
 from gqt_runner.cli.workflow import github_files, install_advice
 from gqt_runner.execution import Runner, load_engine, read_case
 from gqt_runner.project import check_engine, write_atomically
@@ -31,6 +32,8 @@ def init_project(root: Path, engine: str) -> None:
                 write_atomically(path, text.encode())
                 print(f"wrote  {Location(path)}")
         case = root / _CASE
+        add_to_config(root, "tool.gqt", "record_claims = true")
+        add_to_testpaths(case.parent)
         snapshot = runner.project(case.parent).snapshot_path(case.parent, case.stem, engine)
         verdict = decide(runner, read_case(case), engine, snapshot, Policy(Update.NEW))
     if verdict.outcome != "passed":
@@ -39,6 +42,7 @@ def init_project(root: Path, engine: str) -> None:
     print(
         f"wrote  {Location(snapshot)}\n\nRun `pytest`, and see the plan with `gqt explain {_CASE}`."
     )
+    print("If tests of yours use the `plans` fixture, `gqt update` records their claims.")
     if advice := install_advice(root):
         print(advice)
 

@@ -1,15 +1,18 @@
 """The files under .github/ that `gqt init` writes."""
 
 import json
+import shlex
 from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 from gqt import Location
-from gqt_runner.project import checkout_root
+from gqt.text import read_text
+from gqt_runner.project import Toml, checkout_root
 
 _NAME = "pytest-gqt"
+_FOR_TESTS = ("test", "tests", "testing", "dev")
 
 
 def github_files(project: Path, engine: str) -> dict[Path, str]:
@@ -18,11 +21,13 @@ def github_files(project: Path, engine: str) -> dict[Path, str]:
     extras = distribution(_NAME).metadata.get_all("Provides-Extra", [])
     extra = f"[{engine}]" if engine in extras else ""
     origin = _origin()
+    folder = json.dumps(project.relative_to(top).as_posix(), ensure_ascii=False)
     workflow = Template(_starter("workflow.yml.txt")).substitute(
         extra=extra,
         # A JSON string is a YAML string.
         requirement=json.dumps(f"{_NAME}{extra} @ {origin}" if origin else f"./{_wheel()}{extra}"),
-        folder=json.dumps(project.relative_to(top).as_posix(), ensure_ascii=False),
+        folder=folder,
+        dependencies=_install_step(project, folder),
     )
     template = top / ".github/pull_request_template.md"
     own = (path for path in template.parent.glob("*") if path.name.lower() == template.name)
@@ -31,6 +36,30 @@ def github_files(project: Path, engine: str) -> dict[Path, str]:
         top / ".github/actions/gqt/action.yml": _starter("action.yml"),
         next(own, template): _starter(template.name),
     }
+
+
+def _install_step(project: Path, folder: str) -> str:
+    """The step that installs what the project's own tests need, as far as its files say."""
+    names = ["requirements.txt"]
+    for word in _FOR_TESTS:
+        names += (f"requirements{joint}{word}.txt" for joint in "-_/")
+        names.append(f"{word}-requirements.txt")
+    words = [word for name in names if (project / name).is_file() for word in ("-r", name)]
+    path = project / "pyproject.toml"
+    values = Toml(read_text(path), path).values if path.is_file() else {}
+    if values.keys() & {"project", "build-system"} or (project / "setup.py").is_file():
+        offered = values.get("project", {}).get("optional-dependencies", {})
+        extras = ",".join(name for name in _FOR_TESTS if name in offered)
+        words += ["--editable", f".[{extras}]" if extras else "."]
+    groups = values.get("dependency-groups", {})
+    words += [word for name in _FOR_TESTS if name in groups for word in ("--group", name)]
+    if not words:
+        return "      # If the project's tests need other packages or a database, add them here.\n"
+    return (
+        "      - name: Install what the project's tests need\n"
+        f"        working-directory: {folder}\n"
+        f"        run: pip install {shlex.join(words)}\n"
+    )
 
 
 def install_advice(project: Path) -> str | None:
