@@ -261,11 +261,11 @@ class Watching(Protocol):
 class Intercepting(Protocol):
     """In place of `Watching`, for a driver with no hook: its cursors' methods are patched."""
 
-    def sending_methods(self) -> Sequence[tuple[type, str]]:
-        """Each class and method that takes a statement and then its parameters."""
+    def sending_methods(self, connection: Any) -> Sequence[tuple[type, str]]:
+        """Each class and method that takes a statement and then its parameters, if any will do."""
 
-    def sent_by(self, cursor: Any, query: object, params: object) -> tuple[object, str, object]:
-        """The connection, text and parameters of such a call, as `explain_on` takes them."""
+    def sent_by(self, cursor: Any, query: object, params: object) -> tuple[str, object]:
+        """The text and parameters of such a call, as `explain_on` takes them."""
 
 
 # Capabilities of a session.

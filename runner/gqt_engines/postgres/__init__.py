@@ -1,17 +1,17 @@
-"""The `postgres` engine. psycopg is imported only once a server or a connection is needed."""
+"""The `postgres` engine. psycopg is imported only once a server is needed."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gqt import EngineUnavailable, Fixture, Plan, Session, Workspace
 from gqt.engine import Borrowing, Capabilities, Catalog, Indexing, Intercepting, Stopping
+from gqt_engines.postgres.cursors import as_sent, server_version
 from gqt_engines.postgres.placeholders import PLACEHOLDER
 from gqt_engines.postgres.settings import Settings
 from gqt_engines.sql import SqlEngine, SqlSession
 
 if TYPE_CHECKING:
-    from gqt_engines.postgres.driver import Connection
     from gqt_engines.postgres.server import Server
 
 
@@ -45,7 +45,7 @@ class PostgresEngine(SqlEngine):
 
     def explain_on(
         self,
-        connection: "Connection",
+        connection: Any,
         text: str,
         params: object,
         *,
@@ -58,20 +58,18 @@ class PostgresEngine(SqlEngine):
             connection, text, params, prefer_indexes=prefer_indexes, known=known
         )
 
-    def catalog_on(self, connection: "Connection") -> Catalog:
+    def catalog_on(self, connection: Any) -> Catalog:
         from gqt_engines.postgres import borrowed
 
         return borrowed.catalog(connection)
 
-    def version_on(self, connection: "Connection") -> str:
-        return "{}.{}".format(*divmod(connection.info.server_version, 10_000))
+    def version_on(self, connection: Any) -> str:
+        return server_version(connection)
 
-    def sending_methods(self) -> Sequence[tuple[type, str]]:
+    def sending_methods(self, connection: object) -> Sequence[tuple[type, str]]:
         from gqt_engines.postgres import borrowed
 
-        return borrowed.SENDING_METHODS
+        return borrowed.sending_methods(connection)
 
-    def sent_by(self, cursor: object, query: object, params: object) -> tuple[object, str, object]:
-        from gqt_engines.postgres import borrowed
-
-        return borrowed.sent_by(cursor, query, params)
+    def sent_by(self, cursor: object, query: object, params: object) -> tuple[str, object]:
+        return as_sent(cursor, query, params)

@@ -1,29 +1,20 @@
-"""Explaining on a user's own psycopg connection. Nothing is run, and nothing stays changed."""
+"""Explaining on a user's own connection. Nothing is run, and nothing stays changed."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import psycopg
-from psycopg.rows import tuple_row
-
-from gqt import GqtError, Plan, StatementError
+from gqt import Plan, StatementError
 from gqt.engine import Catalog, Table
 from gqt.plan import WHOLE_READS, scans
 from gqt_engines.postgres import explain as plans
 from gqt_engines.postgres.catalog import Relation, read_relations
-from gqt_engines.postgres.driver import Connection, Cursor, refusals, undone
+from gqt_engines.postgres.cursors import Asking, borrowed_cursor, driver_of
 from gqt_engines.postgres.tables import as_catalog
 from gqt_engines.sql import first_word, refuse_several
 
-SENDING_METHODS = (
-    (psycopg.Cursor, "execute"),
-    (psycopg.Cursor, "executemany"),
-    (psycopg.Cursor, "stream"),
-    (psycopg.ServerCursor, "execute"),
-)
-_BINDERS = (psycopg.ClientCursor, psycopg.RawCursor)
+_SENDING = ("execute", "executemany", "stream")
 _REMEDY = "add rows, or ask whether an index could serve with `prefer_indexes=True`"
 
 # With only sequential scans off, a tiny table is as cheaply read by walking any index: to feed a
@@ -41,16 +32,8 @@ class _Tables(dict[str, Table]):
     relations: Sequence[Relation] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class _Bound:
-    """Values, and the kind of cursor that sent them, which need not be the connection's default."""
-
-    values: Any
-    cursors: type[psycopg.Cursor[Any]]
-
-
 def explain(
-    connection: Connection, text: str, params: Any, *, prefer_indexes: bool, known: Catalog | None
+    connection: Any, text: str, params: Any, *, prefer_indexes: bool, known: Catalog | None
 ) -> Plan:
     refuse_several(text)
     # Explaining it would leave the plan, made under our settings, cached for the application.
@@ -58,28 +41,18 @@ def explain(
         raise StatementError("EXECUTE hides its query", hint="send the query itself")
     if not plans.has_plan(text) and first_word(text) != "DECLARE":
         raise StatementError("this statement has no plan", hint="give a query or a write of rows")
-    # A refusal there would abort the statements that are queued with it.
-    if getattr(connection, "driver_connection", connection).pgconn.pipeline_status:
-        raise GqtError(
-            "nothing can be planned in pipeline mode", hint="send it outside the pipeline"
-        )
     found = []
     for methods in _ATTEMPTS if prefer_indexes else [()]:
         # The penalty for a method that is off is large enough to set off compilation.
         settings = {"jit": "off"} | {f"enable_{method}": "off" for method in methods}
-        with refusals(), undone(connection, settings) as cursor:
-            relations = partial(_relations, cursor, known)
-            if isinstance(params, _Bound):
-                with params.cursors(connection, row_factory=tuple_row) as alike:
-                    found.append(plans.explain(alike, text, params.values, relations))
-            else:
-                found.append(plans.explain(cursor, text, params, relations))
+        with borrowed_cursor(connection, settings) as cursor:
+            found.append(plans.explain(cursor, text, params, partial(_relations, cursor, known)))
         if not _whole_reads(found[-1]):
             break
     return min(found, key=_whole_reads)
 
 
-def _relations(cursor: Cursor, known: Catalog | None, names: Collection[str]) -> list[Relation]:
+def _relations(cursor: Asking, known: Catalog | None, names: Collection[str]) -> list[Relation]:
     """Looking them up takes longer than the EXPLAIN does."""
     kept = known.relations if isinstance(known, _Tables) else ()
     found = [relation for relation in kept if relation.relname in names]
@@ -87,8 +60,8 @@ def _relations(cursor: Cursor, known: Catalog | None, names: Collection[str]) ->
     return found if complete else read_relations(cursor, names)
 
 
-def catalog(connection: Connection) -> Catalog:
-    with refusals(), undone(connection) as cursor:
+def catalog(connection: Any) -> Catalog:
+    with borrowed_cursor(connection) as cursor:
         relations = read_relations(cursor)
     tables = _Tables(as_catalog(relations, _REMEDY))
     tables.relations = relations
@@ -98,16 +71,13 @@ def catalog(connection: Connection) -> Catalog:
     return tables
 
 
-def sent_by(cursor: Any, query: object, params: object) -> tuple[object, str, object]:
-    kind = next((kind for kind in _BINDERS if isinstance(cursor, kind)), None)
-    bound = _Bound(params, kind) if kind else params
-    return cursor.connection, _text(query, cursor.connection), bound
+def sending_methods(connection: object) -> Sequence[tuple[type, str]]:
+    """psycopg2's cursors are written in C, and cannot be patched."""
+    if driver_of(connection) != "psycopg":
+        return ()
+    from psycopg import Cursor, ServerCursor
 
-
-def _text(query: Any, connection: Any) -> str:
-    if isinstance(query, bytes):
-        return query.decode(connection.info.encoding)
-    return query if isinstance(query, str) else query.as_string(connection)
+    return [(ServerCursor, "execute"), *((Cursor, name) for name in _SENDING)]
 
 
 def _whole_reads(plan: Plan) -> int:

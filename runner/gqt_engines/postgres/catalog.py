@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from gqt_engines.postgres.driver import Cursor, json_answer, literal
+from gqt_engines.postgres.cursors import Asking, json_answer, literal
 
 _NAME = """(
     SELECT CASE WHEN pg_table_is_visible(r.oid) THEN r.relname::text
@@ -99,7 +99,7 @@ class Relation:
         return next((index.keys for index in self.indexes if index.primary), ())
 
 
-def read_relations(cursor: Cursor, named: Collection[str] | None = None) -> list[Relation]:
+def read_relations(cursor: Asking, named: Collection[str] | None = None) -> list[Relation]:
     """The tables with these bare names, or else all but the system's."""
     if named is None:
         which = "n.nspname NOT IN ('pg_catalog', 'information_schema')"

@@ -17,7 +17,8 @@ from gqt.engine import Catalog
 from gqt.sql import tokens
 from gqt_engines.common import Field, TableRows
 from gqt_engines.postgres.catalog import read_relations
-from gqt_engines.postgres.driver import Connection, Cursor, json_answer, literal, refusals, undone
+from gqt_engines.postgres.cursors import json_answer, literal, refusals
+from gqt_engines.postgres.driver import Connection, Cursor, undone
 from gqt_engines.postgres.explain import EXPLAIN, explain, has_plan
 from gqt_engines.postgres.settings import Settings
 from gqt_engines.postgres.statistics import vacuum_and_analyse

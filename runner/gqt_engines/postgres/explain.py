@@ -12,7 +12,7 @@ from gqt.sql import tokens
 from gqt_engines.postgres import access
 from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import Relation
-from gqt_engines.postgres.driver import json_answer
+from gqt_engines.postgres.cursors import Declared, json_answer, values_of
 from gqt_engines.postgres.placeholders import PLACEHOLDER
 from gqt_engines.postgres.pruning import PartitionScan, mark_pruning
 from gqt_engines.postgres.wording import DIALECT, Wording
@@ -71,7 +71,8 @@ def explain(
     relations: Callable[[Collection[str]], Sequence[Relation]],
 ) -> Plan:
     """The plan of one statement, which is not run. `relations` looks tables up by bare name."""
-    answer = json_answer(cursor, EXPLAIN + sql, params)
+    declaration = params.declaration if isinstance(params, Declared) else ""
+    answer = json_answer(cursor, EXPLAIN + declaration + sql, params)
     # Rules can turn one statement into several, or into none.
     roots = [entry["Plan"] for entry in answer if isinstance(entry, dict)]
     names = {node["Relation Name"] for node in native_nodes(roots) if "Relation Name" in node}
@@ -79,7 +80,7 @@ def explain(
     trees = [reader.tree(root) for root in roots]
     mark_pruning(cursor, reader.partitions)
     physical = trees[0] if len(trees) == 1 else {"node": "Statements", "inputs": trees}
-    planned = PlannedSql(sql, DIALECT, PLACEHOLDER, copy(params))
+    planned = PlannedSql(sql, DIALECT, PLACEHOLDER, copy(values_of(params)))
     return Plan({"physical_plan": physical}, SHOWS, json.dumps(answer, indent=2), sql=planned)
 
 

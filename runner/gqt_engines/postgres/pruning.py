@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from gqt.plan import Node, Pruning, conjuncts
-from gqt_engines.postgres.driver import Cursor, json_answer
+from gqt_engines.postgres.cursors import Asking, json_answer
 
 # A key that is an expression has no name. Its columns are marked as parts of their own table.
 _LEVELS = """
@@ -63,7 +63,7 @@ class PartitionLevel:
     prunes: bool
 
 
-def mark_pruning(cursor: Cursor, found: Sequence[PartitionScan]) -> None:
+def mark_pruning(cursor: Asking, found: Sequence[PartitionScan]) -> None:
     """Uses of a table that share an alias cannot be told apart, so they count as one."""
     if not found:
         return

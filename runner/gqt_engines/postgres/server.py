@@ -18,8 +18,9 @@ from psycopg.sql import SQL, Literal
 from gqt import EngineUnavailable, Fixture, GqtError, StatementError
 from gqt_engines.postgres.address import Address
 from gqt_engines.postgres.cluster import throwaway
+from gqt_engines.postgres.cursors import configure, refusals
 from gqt_engines.postgres.dialect import PostgresDialect, build
-from gqt_engines.postgres.driver import Connection, configure, refusals
+from gqt_engines.postgres.driver import Connection
 from gqt_engines.postgres.settings import PINNED, Settings
 
 _OLDEST = 15

@@ -5,7 +5,8 @@ import time
 
 from gqt import GqtError
 from gqt_engines.postgres.catalog import Relation, read_relations
-from gqt_engines.postgres.driver import Connection, configure
+from gqt_engines.postgres.cursors import configure
+from gqt_engines.postgres.driver import Connection
 from gqt_engines.postgres.settings import Settings
 
 _ROWS_PER_TARGET = 300

@@ -61,17 +61,16 @@ class DriverLink:
                 )
             elif driver := engine.can.get(Intercepting):
                 listener = partial(self._pass_on, driver, see)
-                for cursors, method in driver.sending_methods():
+                for cursors, method in driver.sending_methods(self._connection):
                     hooks.enter_context(intercepted(cursors, method, listener))
             else:
                 cause = f"{self.drivers[0]} does not tell what is sent on a connection"
                 raise GqtError(cause, hint="give each query to `plans.explain`")
             yield
 
-    def _pass_on(self, driver: Intercepting, see: See, *call: object) -> None:
-        connection, text, params = driver.sent_by(*call)
-        if connection is self._connection:
-            see(connection, text, params)
+    def _pass_on(self, driver: Intercepting, see: See, cursor: Any, *call: object) -> None:
+        if cursor.connection is self._connection:
+            see(self._connection, *driver.sent_by(cursor, *call))
 
     def show(self, query: Any, params: Any, see: See) -> None:
         composed = hasattr(query, "as_string")
