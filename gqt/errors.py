@@ -86,10 +86,16 @@ _INVISIBLE = re.compile(
 
 
 # GitHub's runner obeys `::` at the start of a line of a log, and `##[` anywhere in it.
-_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##\[", re.MULTILINE)
+LOG_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##\[", re.MULTILINE)
+
+
+def visible(text: str) -> str:
+    """Text with the characters that show as nothing, or reorder others, written as escapes."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def printable(text: str) -> str:
     """Text with the characters that a terminal or CI would obey or hide written as escapes."""
-    text = _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
-    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):02x}", text)
+    return LOG_COMMAND.sub(
+        lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):02x}", visible(text)
+    )

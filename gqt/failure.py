@@ -6,7 +6,7 @@ from typing import Literal
 
 from gqt.errors import ErrorList, GqtError, Location, printable, shorten
 
-Cause = Literal["claim", "rows", "snapshot", "error"]
+Cause = Literal["claim", "rows", "snapshot", "finding", "error"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,10 @@ class Failure:
     """What shows where, such as the plan as a tree."""
     advice: Sequence[str] = ()
     """What to do next."""
+    query: str = ""
+    """The name of the query that it is about, if it has one."""
+    text: str = ""
+    """That query's text."""
 
     def __str__(self) -> str:
         head = f"{self.at}: {self.title}" if self.at else self.title

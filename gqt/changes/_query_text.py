@@ -103,4 +103,4 @@ def _edited_lines(old: Entry, new: Entry) -> Iterator[Difference]:
     for verb, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
         if verb != "equal":
             sides = ("\n".join(lines) if lines else None for lines in (before[a:b], after[c:d]))
-            yield Difference("query", f"text {arrow(*sides)}")
+            yield Difference("query", f"text {arrow(*sides)}", field="text")

@@ -69,6 +69,7 @@ def _failure(
     ]
     title = f"{'claim failed' if judged else 'cannot judge claim'} on {engine}"
     failure = Failure(claim.at, title, lines, "claim" if type(not_held) is Refuted else "error")
+    failure = replace(failure, text="\n".join(seen.lines))
     if seen.plan is None or seen.plan.opaque:
         return failure
     marked = {id(node) for node in not_held.nodes}

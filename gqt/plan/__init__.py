@@ -27,6 +27,7 @@ from gqt.plan._render import (
     render_memo,
     scan_name,
     value_text,
+    whole_label,
 )
 from gqt.plan._shapes import IndexQuery, IndexStatus, Node, Predicate, Pruning, ShortPlan, as_node
 from gqt.plan._short import rounded, short_fields, short_plan

@@ -61,7 +61,12 @@ def value_text(value: object) -> str:
 
 def label(node: Node) -> str:
     """One line for a node of a plan or of a snapshot."""
-    fields = short_fields(node, estimates=False)
+    return shorten(whole_label(node))
+
+
+def whole_label(node: Node, also: Collection[str] = ()) -> str:
+    """Uncut, and with the fields in `also` even if they are such as a label leaves out."""
+    fields = short_fields(node, estimates="estimate" in also)
     head, details = node_name(node), []
     if node["node"] in SCANS:
         head = f"{node['node']} {head}"
@@ -70,9 +75,9 @@ def label(node: Node) -> str:
     else:
         head = " ".join([head, *(value_text(fields.pop(k)) for k in _UNNAMED if k in fields)])
     for key, value in fields.items():
-        if key not in _NAMING and key not in _QUIET:
+        if (key not in _NAMING and key not in _QUIET) or (key in also and key != "access"):
             details.append(key if value is True else f"{key} {value_text(value)}")
-    return shorten("  ".join([head, *details]))
+    return "  ".join([head, *details])
 
 
 def render(root: Node, marked: Collection[Node] = (), most: int | None = None) -> list[str]:

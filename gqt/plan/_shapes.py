@@ -75,6 +75,7 @@ class Node(ScanFields, total=False):
 
     node: str
     id: int
+    work: int
     inputs: list["Node"]
     estimate: Mapping[str, object]
     properties: Mapping[str, object]

@@ -55,7 +55,8 @@ def judge_case(run: OpenCase) -> JudgedCase:
             if step_run.loop:
                 value = f"with    ${step_run.loop[0]} = {step_run.loop[1]}"
                 failures = [replace(one, lines=[value, *one.lines]) for one in failures]
-            judged.failures += failures
+            key, text = step_run.key, step_run.step.body.text.strip()
+            judged.failures += [replace(one, query=key, text=text) for one in failures]
             if ends:
                 break
     return judged

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gqt.errors import printable
 from gqt_runner.pytest_glue.python_tests import CollectedTests
 from gqt_runner.pytest_glue.state import State
 from gqt_runner.pytest_glue.summary import Summary, SummaryLine
@@ -18,11 +19,12 @@ def close_run(
     collected: CollectedTests,
 ) -> list[SummaryLine]:
     """Gives the lines of the summary, and fails the run if one of them says so."""
-    lines = Summary(state, reports).close(paths, collected)
+    summary = Summary(state, reports).close(paths, collected)
+    lines = [(printable(text), fails) for text, fails in summary]
     if session.config.getoption("gqt_report"):
         from gqt_runner.pytest_glue.run_report import write_report
 
-        lines += write_report(session, reports, lines)
+        lines += write_report(session, reports, summary)
     succeeded = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
     if succeeded and any(fails for _, fails in lines):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

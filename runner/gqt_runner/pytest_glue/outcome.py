@@ -13,7 +13,7 @@ from gqt import Location
 from gqt.failure import Cause, Failure
 from gqt_runner.snapshots import Verdict
 
-_PlainFailure = tuple[str, int, str, Sequence[str], Cause, Sequence[str], Sequence[str]]
+_PlainFailure = tuple[str, int, str, Sequence[str], Cause, Sequence[str], Sequence[str], str, str]
 
 
 class Check(TypedDict):
@@ -68,8 +68,20 @@ def check_of(verdict: Verdict, engine: str, snapshot: Path | None = None) -> Che
 def attach_outcome(
     report: pytest.TestReport, source: Path, checks: list[Check], failures: Sequence[Failure]
 ) -> Outcome:
-    plain = [
-        (str(one.at.path), one.at.line, one.title, one.lines, one.cause, one.background, one.advice)
+    # What has no place is advice on all that has.
+    closing = [one.title for one in failures if not one.at]
+    plain: list[_PlainFailure] = [
+        (
+            str(one.at.path),
+            one.at.line,
+            one.title,
+            one.lines,
+            one.cause,
+            one.background,
+            [*one.advice, *closing],
+            one.query,
+            one.text,
+        )
         for one in failures
         if one.at and report.failed
     ]

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from gqt import GqtError
-from gqt.errors import printable
 from gqt_runner.pytest_glue.change_summary import change_summary
 from gqt_runner.pytest_glue.corpus_summary import CorpusSummary
 from gqt_runner.pytest_glue.outcome import Check, Outcome, outcome_of
@@ -84,7 +83,7 @@ class Summary:
             lines.append(("every case was skipped, so nothing was checked (-rs says why)", True))
         if self._rewrote and in_ci():
             lines.append(("CI is set and snapshots were rewritten: update them locally", True))
-        return [(printable(text), fails) for text, fails in lines]
+        return lines
 
     def _passed(self) -> set[str]:
         called = {report.nodeid for report in self._reports if report.when == "call"}

@@ -10,9 +10,9 @@ from gqt_runner.review.formats import as_markdown
 from gqt_runner.review.git import ListedTree, git_output
 from gqt_runner.review.github import annotations, write_summary
 from gqt_runner.review.items import ReviewItem, grouped, one_line
-from gqt_runner.review.page import as_html
 from gqt_runner.review.pending import Pending, committed, repository
 from gqt_runner.review.python_tests import claim_calls
+from gqt_runner.review.report import plans_page, run_page
 from gqt_runner.review.settings import PYTEST_FILES, pytest_options
-from gqt_runner.review.sources import source_of
+from gqt_runner.review.sources import kind_of, source_of
 from gqt_runner.review.trees import FileTree, folders_above

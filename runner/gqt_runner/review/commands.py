@@ -11,6 +11,7 @@ from gqt_runner.review.diff import find_changes
 from gqt_runner.review.formats import as_json, as_markdown, as_text
 from gqt_runner.review.git import ListedTree, Versions, versions
 from gqt_runner.review.items import Group, grouped
+from gqt_runner.review.report import changes_page
 
 _MOST_FAULTS = 10
 # A pull request's body holds 65,536 characters, so a longer draft is of no use in a summary.
@@ -20,9 +21,7 @@ _MOST_DRAFT = 65_536
 def diff_text(base: str, form: str, whole: bool) -> str:
     groups = grouped(find_changes(versions(Path.cwd(), base), validate=form == "html"))
     if form == "html":
-        from gqt_runner.review.page import as_html
-
-        return as_html(groups, f"Changes since {base}")
+        return changes_page(groups, base)
     if form == "json":
         return as_json(groups)
     return (as_markdown if form == "markdown" else as_text)(groups, whole=whole)

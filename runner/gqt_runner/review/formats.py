@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from gqt_runner.review.items import Group, ReviewItem, one_line, overview
+from gqt_runner.review.items import Group, ReviewItem, one_line, overview, verdict
 
 _SCREEN_LINES = 24
 _SCREEN_WIDTH = 100
@@ -64,10 +64,15 @@ def _clipped(line: str) -> str:
     return line if len(line) <= _SCREEN_WIDTH else line[: _SCREEN_WIDTH - 3] + "..."
 
 
-def as_markdown(groups: Sequence[Group], *, whole: bool = False) -> str:
+def as_markdown(groups: Sequence[Group], *, whole: bool = False, heading: str = "") -> str:
     most = None if whole else _MOST_NAMES
     head, *counts = overview(groups)
-    lines = [f"**{head}**", *(part for line in counts for part in ("", code(line)))]
+    lines = [
+        f"**{heading or verdict(groups)}**",
+        "",
+        head,
+        *(part for line in counts for part in ("", code(line))),
+    ]
     for title, same_kind in groupby(groups, key=lambda group: group.title):
         lines += ["", f"### {title}", ""]
         for group in same_kind:

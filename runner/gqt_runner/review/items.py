@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 from gqt.changes import Difference, Direction, Edit, change_headline, direction_counts
 from gqt.errors import listing, printable
+from gqt.failure import Failure
 from gqt.snapshot import Entry
 
 # For each kind, worst first: its title, and what the headline says of one and of many.
 _HEADINGS = {
     "failed": ("Failed", "check failed", "checks failed"),
+    "finding": ("Found by the guard", "finding is new", "findings are new"),
     "loosened": ("Loosened", "", ""),
     "failure": ("Began or stopped failing", "query fails differently", "queries fail differently"),
     "rows": ("Rows changed", "query gives other rows", "queries give other rows"),
@@ -52,6 +54,8 @@ class ReviewItem:
     """The Python test whose snapshot it is in."""
     upgrade: str = ""
     """The old and the new version of the engine, where they differ."""
+    failure: Failure | None = None
+    """In the report of a run, how the run put it."""
 
     @classmethod
     def of_edit(cls, edit: Edit, source: str | None, snapshot: str | None = None) -> "ReviewItem":
@@ -64,9 +68,13 @@ class ReviewItem:
         return self.source or self.snapshot or ""
 
     @property
-    def name(self) -> str:
+    def full_name(self) -> str:
         name = "::".join(filter(None, [self.path, self.test, self.query])) or "the whole run"
-        return one_line(f"{name} on {self.engine}" if self.engine else name)
+        return f"{name} on {self.engine}" if self.engine else name
+
+    @property
+    def name(self) -> str:
+        return one_line(self.full_name)
 
     @property
     def headline(self) -> str:
@@ -124,7 +132,9 @@ class Group:
     @property
     def rank(self) -> tuple[int, float, int, int, int]:
         worst = self.items[0]
-        direction = -1 if self.kind == "failed" else self.direction.rank
+        # A false claim comes before what is worse, and any other failure just after it.
+        refuted = worst.failure and worst.failure.cause == "claim"
+        direction = -1 if refuted else self.direction.rank
         growth = worst.growth if self.direction is Direction.WORSE else 1
         return (
             direction,
@@ -143,6 +153,16 @@ def grouped(items: Iterable[ReviewItem]) -> list[Group]:
     for item in sorted(items, key=lambda item: -item.growth):
         members[item.direction, item.kind, item.sentences].append(item)
     return sorted((Group(*key, same) for key, same in members.items()), key=lambda one: one.rank)
+
+
+def verdict(groups: Sequence[Group]) -> str:
+    """The answer to "did a query get worse?"."""
+    counts = Counter(item.direction for group in groups for item in group.items)
+    if worse := counts[Direction.WORSE]:
+        return f"{worse:,} {'change is' if worse == 1 else 'changes are'} worse"
+    if unknown := counts[Direction.UNKNOWN]:
+        return f"{unknown:,} {'change needs' if unknown == 1 else 'changes need'} a look"
+    return "Nothing got worse" if groups else "Nothing changed"
 
 
 def overview(groups: Sequence[Group]) -> list[str]:
