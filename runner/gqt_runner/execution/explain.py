@@ -1,6 +1,7 @@
-"""`gqt explain`: a case's plans, and claims that are true of them."""
+"""`gqt explain`: a case's plans, and claims that protect them."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -9,11 +10,13 @@ from typing import Literal
 
 from gqt import GqtError, Location, Statement, StatementError
 from gqt.case import Case, StepRun
-from gqt.claims import Evidence, evidence_of, true_claims
+from gqt.claims import Evidence, evidence_of, suggested_claims
 from gqt.engine import Saving
 from gqt.errors import printable, suggest
-from gqt.plan import render, render_memo
+from gqt.observation import Observation
+from gqt.plan import Plan, render, render_memo
 from gqt.text import deep_nesting
+from gqt_runner.execution.adding_claims import add_sections, plan_sections
 from gqt_runner.execution.runner import OpenCase, Runner
 from gqt_runner.project import MANIFEST, absolute, cases_in, write_atomically
 
@@ -27,6 +30,11 @@ class Request:
     save: Path | None = None
     only: Literal["plan", "logical", "memo"] | None = None
     """This part alone, as a page of docs shows it."""
+    write: bool = False
+
+
+ObservedSteps = dict[int, list[Observation]]
+"""By the line of its step, each run of a query that was explained."""
 
 
 def explain_case(path: Path, request: Request) -> int:
@@ -44,6 +52,9 @@ def _of_file(runner: Runner, path: Path, request: Request) -> Iterator[str | Gqt
     names = listing.names
     if path.name != MANIFEST:
         yield from explanations(runner, listing.case(path.stem), request)
+    elif request.write:
+        hint = "paste the claims into the manifest, as `gqt explain` prints them without it"
+        raise GqtError("--write takes a case, and this is a corpus", Location(path), hint)
     elif request.query and request.query in names:
         yield from explanations(runner, listing.case(request.query), replace(request, query=None))
     elif request.query:
@@ -71,15 +82,46 @@ def explanations(runner: Runner, case: Case, request: Request) -> Iterator[str |
     if request.engine and request.engine not in engines:
         cause = f"the case does not run on `{request.engine}`"
         raise GqtError(cause, case.options.place("engine"), suggest(request.engine, engines))
-    engines = (request.engine,) if request.engine else engines
+    chosen = (request.engine,) if request.engine else engines
     wanted = _wanted(case, request.query)
-    if request.save and len(wanted) * len(engines) > 1:
+    if request.save and len(wanted) * len(chosen) > 1:
         raise GqtError(
             "--save takes one plan", hint="choose it with --query NAME and --engine NAME"
         )
-    for engine in engines:
+    before = case.path.read_bytes() if request.write else b""
+    observed: dict[str, ObservedSteps] = {engine: {} for engine in chosen}
+    for engine in chosen:
         with runner.open(case, engine) as run, deep_nesting():
-            yield from _on_engine(run, wanted, request)
+            yield from _on_engine(run, wanted, request, observed[engine])
+    if request.write:
+        yield _write_claims(case, before, observed, engines)
+
+
+def _write_claims(
+    case: Case, before: bytes, observed: dict[str, ObservedSteps], engines: tuple[str, ...]
+) -> str:
+    """A step in a loop gets only what holds in every turn, so each must have been explained."""
+    turns = Counter(step_run.step.at.line for step_run in case.step_runs())
+    bare = [s.at.line for s in case.steps if not s.claims and "error" not in s.expects]
+    sections = {}
+    for line in bare:
+        runs = {engine: steps.get(line, []) for engine, steps in observed.items()}
+        with deep_nesting():
+            claims = {
+                e: suggested_claims(seen) for e, seen in runs.items() if len(seen) == turns[line]
+            }
+        if lines := plan_sections(claims, engines):
+            sections[line] = lines
+    if not sections:
+        why = (
+            "there is none to suggest"
+            if any(line in steps for line in bare for steps in observed.values())
+            else "each query has its own"
+        )
+        return f"wrote no claim into {Location(case.path)}: {why}"
+    add_sections(case, before, sections)
+    queries = "1 query" if len(sections) == 1 else f"{len(sections)} queries"
+    return f"wrote claims for {queries} into {Location(case.path)}"
 
 
 def _wanted(case: Case, name: str | None) -> list[str]:
@@ -98,12 +140,16 @@ def _wanted(case: Case, name: str | None) -> list[str]:
     raise GqtError(f"the case has no query `{name}`", Location(case.path), suggest(name, keys))
 
 
-def _on_engine(run: OpenCase, wanted: list[str], request: Request) -> Iterator[str | GqtError]:
+def _on_engine(
+    run: OpenCase, wanted: list[str], request: Request, observed: ObservedSteps
+) -> Iterator[str | GqtError]:
     for step_run in run.case.step_runs():
         step = step_run.step
         try:
             if step_run.key in wanted:
-                yield "\n".join(_explanation(run, step_run, request))
+                seen = _observe(run, step_run, request)
+                observed.setdefault(step.at.line, []).append(seen)
+                yield "\n".join(_explanation(run, step_run, seen, request))
             elif step.kind != "query":
                 # A later plan depends on what is written before it.
                 run.perform(step_run, run.statement(step_run))
@@ -122,10 +168,22 @@ def _heading(run: OpenCase, step_run: StepRun) -> str:
     return f"{step_run.key} on {run.started.name} ({step_run.step.at})"
 
 
-def _explanation(run: OpenCase, step_run: StepRun, request: Request) -> Iterator[str]:
+def _statement(run: OpenCase, step_run: StepRun) -> Statement:
     statement = run.statement(step_run)
-    statement = replace(statement, explain=True, execute=statement.writes or statement.measure)
-    evidence = evidence_of(run.observe(step_run, statement, run.perform(step_run, statement)))
+    return replace(statement, explain=True, execute=statement.writes or statement.measure)
+
+
+def _observe(run: OpenCase, step_run: StepRun, request: Request) -> Observation:
+    statement = _statement(run, step_run)
+    seen = run.observe(step_run, statement, run.perform(step_run, statement))
+    # The session can list its tables only until the next step.
+    return replace(seen, catalog=dict(seen.catalog()).copy) if seen.catalog else seen
+
+
+def _explanation(
+    run: OpenCase, step_run: StepRun, seen: Observation, request: Request
+) -> Iterator[str]:
+    evidence = evidence_of(seen)
     if request.only:
         yield from _part(evidence, request.only, step_run)
         return
@@ -137,9 +195,11 @@ def _explanation(run: OpenCase, step_run: StepRun, request: Request) -> Iterator
     elif request.native or evidence.plan.opaque:
         yield json.dumps(evidence.plan.document, indent=2, ensure_ascii=False)
     else:
-        yield from _tree_and_claims(evidence, request.memo)
+        yield from _tree(evidence.plan, request.memo)
+        if claims := suggested_claims([seen]):
+            yield from ("", "--- expect plan", *claims)
     if request.save:
-        _save(run, statement, request.save)
+        _save(run, _statement(run, step_run), request.save)
         yield f"\nsaved the plan in {request.save}"
 
 
@@ -152,8 +212,7 @@ def _part(evidence: Evidence | None, part: str, step_run: StepRun) -> list[str]:
     raise GqtError(f"`{step_run.key}` has no {part} to show", step_run.step.at)
 
 
-def _tree_and_claims(evidence: Evidence, with_memo: bool) -> Iterator[str]:
-    plan = evidence.plan
+def _tree(plan: Plan, with_memo: bool) -> Iterator[str]:
     yield from (f"  {line}" for line in render(plan.physical))
     if plan.counters:
         yield "  measured: " + ", ".join(f"{name} {n}" for name, n in plan.counters.items())
@@ -161,8 +220,6 @@ def _tree_and_claims(evidence: Evidence, with_memo: bool) -> Iterator[str]:
         memo = plan.document.get("memo")
         yield ""
         yield from (f"  {line}" for line in (render_memo(memo) if memo else ["there is no memo"]))
-    if claims := true_claims(evidence):
-        yield from ("", "--- expect plan", *claims)
 
 
 def _save(run: OpenCase, statement: Statement, path: Path) -> None:
