@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gqt import Fact, GqtError, Location, Plan, Source
-from gqt.claims import CannotJudge, Evidence, Refuted, parse_claim, true_claims
+from gqt.claims import CannotJudge, Evidence, Refuted, parse_claim
 from gqt.claims._forms import FORMS
 from gqt.engine import Index, Table
 
