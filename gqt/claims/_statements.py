@@ -9,6 +9,8 @@ from gqt.claims._forms import form
 from gqt.observation import Observation
 from gqt.plan import scans
 
+INSERTING = ("insert", "replace")
+
 _MOST_SHOWN = 5
 
 
@@ -38,9 +40,11 @@ def no_repeats(sent: Sequence[Observation], allowed: list[str] | None) -> None:
 
 
 def repeated(sent: Sequence[Observation]) -> list[Observation]:
-    """Those whose text was sent more than once. A plain INSERT has no plan, and is left out."""
+    """Those whose text was sent more than once. One that only inserts rows is left out."""
     counts = _counts(sent)
-    return [one for one in sent if counts[one.text] > 1 and (one.plan or one.verb != "insert")]
+    return [
+        one for one in sent if counts[one.text] > 1 and (_names(one) or one.verb not in INSERTING)
+    ]
 
 
 def _counts(sent: Sequence[Observation]) -> Counter[str]:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from gqt.claims._claim import parse_claim
 from gqt.claims._evidence import Evidence, bracketed
 from gqt.claims._judging import capture_failures, claim_failure, evidence_of
+from gqt.claims._statements import repeated
 from gqt.engine import Work
 from gqt.errors import GqtError, Location
 from gqt.observation import Observation
@@ -57,6 +58,15 @@ def suggested_claims(seen: Sequence[Observation]) -> list[str]:
         for spellings in dict.fromkeys(map(tuple, _proposals(plans)))
     )
     return list(dict.fromkeys(filter(None, chosen)))
+
+
+def suggested_counts(sent: Sequence[Observation]) -> list[str]:
+    """For all that a capture saw."""
+    plans = [one.plan for one in repeated(sent) if one.plan]
+    known = {_spelled(_table(scan)) for plan in plans for scan in scans(plan.physical)}
+    no_repeats = "no repeats" + f" except {', '.join(sorted(known))}" * bool(known)
+    ceiling = f"statements <= {sum(one.count for one in sent)}"
+    return [no_repeats, ceiling] if sent and _holds(no_repeats, sent) else [ceiling]
 
 
 def _holds(text: str, seen: Sequence[Observation]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gqt import GqtError, Location, Plan, Source
-from gqt.claims import capture_failures, parse_claim
+from gqt.claims import Claim, capture_failures, parse_claim, suggested_claims, suggested_counts
 from gqt.failure import Failure
 from gqt.observation import Observation
 from gqt.plan import render
@@ -24,13 +24,19 @@ class Checkable:
     def _observations(self) -> list[Observation]:
         raise NotImplementedError
 
+    def _judged_on(self, claim: Claim) -> list[Observation]:
+        if claim.counts_statements:
+            cause = f"`{claim.text}` is about a whole capture, and this is one statement"
+            raise GqtError(cause, hint="check it on what `plans.capture` gives")
+        return self._observations()
+
     def check(self, *claims: str) -> None:
         """Fail the test unless each claim holds. A string may have one claim on each line.
 
         A claim about a table must hold for every statement that reads it, and at least one must.
         """
         with reported():
-            at, statements = caller(), self._observations()
+            at = caller()
             if not all(isinstance(text, str) for text in claims):
                 raise GqtError("a claim is a string", hint="to give a list, write `check(*claims)`")
             lines = [line.strip() for text in claims for line in text.splitlines()]
@@ -39,12 +45,18 @@ class Checkable:
                 raise GqtError("no claim to check", hint='give one, such as "no full scan"')
             recorder, failures = self._recorder, []
             for claim in parsed:
+                statements = self._judged_on(claim)
                 if found := capture_failures(claim, statements, recorder.name):
                     failures += found
                 else:
                     eased_by = self._eased_by()
                     recorder.held.add(claim, eased_by, statements, recorder.name, recorder.version)
             fail(failures)
+
+    def suggest(self) -> list[str]:
+        """Claims that hold, and would fail if the statements got worse. Nothing is run for them."""
+        with reported():
+            return suggested_claims(self._observations())
 
     def _eased_by(self) -> list[str]:
         """What lets a claim hold here that might otherwise fail. It is recorded with the claim."""
@@ -95,10 +107,13 @@ class Planned(Checkable):
 class Capture(Checkable):
     """The statements sent within a block. It can be compared with `plans.snapshot`, and printed."""
 
-    def _observations(self) -> list[Observation]:
+    def _require_ended(self) -> None:
         if not self._recorder.finished:
             cause = "the capture has not ended, and later statements would go unchecked"
             raise GqtError(cause, hint="move this line after the `with` block")
+
+    def _observations(self) -> list[Observation]:
+        self._require_ended()
         statements, engine = self._recorder.statements(), self._recorder.name
         if not statements:
             hint = (
@@ -113,6 +128,26 @@ class Capture(Checkable):
         ][:_MOST_UNPLANNED]
         fail([Failure(caller(), f"cannot plan a statement on {engine}", one) for one in unplanned])
         return [captured.observation() for captured in statements]
+
+    def _sent(self) -> list[Observation]:
+        """Those that only insert rows too. None of them needs a plan to be counted."""
+        self._require_ended()
+        sent = [*self._recorder.statements(), *self._recorder.inserts()]
+        return [captured.observation() for captured in sent]
+
+    def _judged_on(self, claim: Claim) -> list[Observation]:
+        if not claim.counts_statements:
+            return self._observations()
+        # An empty capture is most often of the wrong connection, unless the claim says it is meant.
+        sent = self._sent()
+        return sent if sent or claim.arguments.get("ceiling") == 0 else self._observations()
+
+    def suggest(self) -> list[str]:
+        """Claims that hold, and would fail if the statements got worse. Nothing is run for them."""
+        with reported():
+            sent = self._sent()
+            on_plans = super().suggest() if self._recorder.statements() else []
+            return [*on_plans, *suggested_counts(sent)]
 
     @property
     def statements(self) -> Sequence[Planned]:

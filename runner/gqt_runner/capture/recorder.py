@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from threading import Lock
 
 from gqt import GqtError, Plan
+from gqt.claims import INSERTING
 from gqt.engine import Borrowing, Catalog, Outline
 from gqt.observation import Observation, Sender
 from gqt.plan import scans
@@ -47,9 +48,13 @@ class CapturedStatement:
     senders: Counter[tuple[CodeLine, ...]] = field(default_factory=Counter)
 
     def observation(self) -> Observation:
+        plan = self.plan
+        # It was planned with its first values, and a later limit or offset may be larger.
+        if plan and plan.sql and self.senders.total() > 1:
+            plan = replace(plan, sql=replace(plan.sql, params=None))
         return Observation(
             self.outline.lines,
-            self.plan,
+            plan,
             senders=[Sender(locations(lines), n) for lines, n in self.senders.most_common()],
             catalog=lambda: self.catalog,
             verb=self.outline.verb,
@@ -57,6 +62,8 @@ class CapturedStatement:
 
     def only_inserts(self) -> bool:
         """ORMs write a batch of new rows as `INSERT ... SELECT ... FROM (VALUES ...)`."""
+        if not self.outline.may_read:
+            return self.outline.verb in INSERTING
         return bool(self.outline.verb == "insert" and self.plan and not scans(self.plan.physical))
 
 
@@ -85,10 +92,9 @@ class Recorder:
                 self._all.append(captured)
             if captured.outline.verb in _MOVES_PLANS:
                 self._by_text, self._catalog = {}, None
-            if not captured.outline.may_read:
-                return
-            captured.senders[sender()] += 1
-        if first:
+            if captured.outline.may_read or captured.outline.verb in INSERTING:
+                captured.senders[sender()] += 1
+        if first and captured.outline.may_read:
             try:
                 self._plan(captured, connection, text, params)
             except Exception as error:
@@ -123,6 +129,10 @@ class Recorder:
             plain = {name: replace(catalog[name], advice="") for name in read & catalog.keys()}
             catalog = {**catalog, **plain}
         captured.plan, captured.catalog = plan, catalog
+
+    def inserts(self) -> list[CapturedStatement]:
+        """Those that `statements` leaves out, since they read no table."""
+        return [captured for captured in self._all if captured.only_inserts()]
 
     def statements(self) -> list[CapturedStatement]:
         """In the order sent. Those with the same outline and plan are one."""

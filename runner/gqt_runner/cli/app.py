@@ -70,11 +70,14 @@ def explain(
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save one query's plan to run later.")
     ] = None,
+    write: Annotated[
+        bool, typer.Option("--write", help="Put the claims into queries that have none.")
+    ] = False,
 ) -> None:
-    """Show a case's plans as trees, with true claims to paste."""
+    """Show a case's plans as trees, with claims that protect them."""
     from gqt_runner.execution import Request, explain_case
 
-    raise typer.Exit(explain_case(case, Request(query, engine, native, memo, save)))
+    raise typer.Exit(explain_case(case, Request(query, engine, native, memo, save, write=write)))
 
 
 @app.command()

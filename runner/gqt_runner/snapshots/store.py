@@ -20,6 +20,7 @@ from gqt.observation import Observation
 from gqt.snapshot import ForeignFile, RecordedClaim, Snapshot, parse_snapshot
 from gqt.text import deep_nesting, read_text, same
 from gqt_runner.project import Project, write_atomically
+from gqt_runner.snapshots.causes import lost_probe_causes
 from gqt_runner.snapshots.namesakes import refuse_namesakes
 from gqt_runner.snapshots.pending import Origin, drop_pending, write_pending
 from gqt_runner.snapshots.policy import Update
@@ -148,7 +149,7 @@ def _failure(
         background += [f"{key} is now", *seen[key].origin(), ""]
     background += [f"the engine version changed: {verdict.upgrade}"] if verdict.upgrade else []
     title = f"{changes[0].headline} (snapshot differs on {observed.engine})"
-    lines = change_lines(changes)
+    lines = [*change_lines(changes), *lost_probe_causes(changes, seen)]
     return Failure(at, title, lines, "snapshot", [*background, *files], _advice(changes))
 
 

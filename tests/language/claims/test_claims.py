@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from gqt import Fact, GqtError, Location, Plan, Source
-from gqt.claims import CannotJudge, Evidence, Refuted, parse_claim
+from gqt.claims import CannotJudge, Evidence, Refuted, parse_claim, suggested_claims
 from gqt.claims._forms import FORMS
 from gqt.engine import Index, Table
+from gqt.observation import Observation
 
 
 def node(kind, *inputs, **fields):
@@ -40,7 +41,7 @@ BOOK = node(
     index_query={"kind": "not", "input": SEARCH},
     covering=True,
     projection=["isbn", "year"],
-    filter=reads("b.year"),
+    filter=reads("b.year") | {"text": "$b.year > 1990"},
     typed_filter=[typed("cast", "F64", typed("property", "I32"))],
     ranked={"kind": "nearest", "fetch": 5, "nprobes": None},
 )
@@ -265,7 +266,9 @@ def test_a_misspelt_claim_gets_the_nearest_spelling(text, says):
     assert says in str(caught.value)
 
 
-def test_proposed_claims_are_true():
-    proposed = true_claims(EVIDENCE)
-    assert "scan Book as $b: access index_probe year" in proposed
-    assert "no sort" not in proposed
+def test_suggested_claims_are_true():
+    seen = Observation([EVIDENCE.query], PLAN, catalog=EVIDENCE.catalog)
+    suggested = suggested_claims([seen])
+    assert "scan Book: access index_probe year" in suggested
+    assert "no sort" not in suggested
+    assert all(claim(text).judge(EVIDENCE) is None for text in suggested)

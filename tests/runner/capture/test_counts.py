@@ -13,7 +13,7 @@ def test_statements_counts_each_time_and_plain_inserts(plans, send, failure):
     seen.check("statements <= 3")
     said = failure(seen.check, "statements <= 2")
     assert "found   statements = 3" in said
-    assert "conftest.py" in said and ", 2 times" in said and "INSERT INTO customers" in said
+    assert all(part in said for part in ("conftest.py", ", 2 times", "INSERT INTO customers"))
 
 
 def test_only_a_ceiling_of_zero_can_be_claimed_of_an_empty_capture(plans, send, failure):
@@ -30,7 +30,9 @@ def test_only_a_ceiling_of_zero_can_be_claimed_of_an_empty_capture(plans, send, 
 def test_a_repeat_is_excepted_only_if_all_its_tables_are(plans, send, failure):
     with plans.capture(send.connection) as seen:
         for number in (1, 2):
-            send("SELECT * FROM orders JOIN customers c ON c.id = customer_id WHERE c.id = ?", number)
+            send(
+                "SELECT * FROM orders JOIN customers c ON c.id = customer_id WHERE c.id = ?", number
+            )
     seen.check("no repeats except orders, customers")
     assert "a statement was sent 2 times" in failure(seen.check, "no repeats except orders")
     assert "did you mean `orders`?" in failure(seen.check, "no repeats except order")

@@ -50,10 +50,11 @@ def test_written_claims_stop_a_regression_and_survive_a_new_alias(project):
 
 
 def test_a_step_in_a_loop_gets_what_holds_in_every_turn(project):
-    loop = "--- foreach v in [x%, %x]\n--- query name: q\nSELECT a FROM t WHERE b GLOB :p\n"
-    loop = loop.replace("%", "*") + '--- params\n{"p": "${v}"}\n--- endloop\n'
-    assert written(project, HEAD + loop, "--query", "q[x*]") == HEAD + loop
-    assert "index_probe" not in written(project, HEAD + loop)
+    loop = "--- foreach $n 5 5000\n--- query name: q\nSELECT a FROM t ORDER BY b LIMIT :n\n"
+    loop += '--- params\n{"n": ${n}}\n--- endloop\n'
+    assert written(project, HEAD + loop, "--query", "q[5]") == HEAD + loop
+    assert "no full scan" not in written(project, HEAD + loop)
+    assert "no full scan" in written(project, HEAD + loop.replace("5000", "50"))
     project.pytest().passed()
 
 
