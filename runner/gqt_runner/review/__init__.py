@@ -12,7 +12,7 @@ from gqt_runner.review.github import annotations, write_summary
 from gqt_runner.review.items import ReviewItem, grouped, one_line
 from gqt_runner.review.pending import Pending, committed, repository
 from gqt_runner.review.python_tests import claim_calls
-from gqt_runner.review.report import plans_page, run_page
+from gqt_runner.review.report import changes_page, plans_page, run_page
 from gqt_runner.review.settings import PYTEST_FILES, pytest_options
 from gqt_runner.review.sources import kind_of, source_of
 from gqt_runner.review.trees import FileTree, folders_above

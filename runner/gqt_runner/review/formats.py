@@ -9,7 +9,6 @@ from gqt_runner.review.items import Group, ReviewItem, one_line, overview, verdi
 
 _SCREEN_LINES = 24
 _SCREEN_WIDTH = 100
-_LEAST_PART = 16
 _MOST_SENTENCES = 3
 _MOST_NAMES = 50
 
@@ -23,14 +22,16 @@ def as_text(groups: Sequence[Group], *, whole: bool = False) -> str:
             return "\n".join(lines)
     room = _SCREEN_LINES - sum(len(line) // _SCREEN_WIDTH + 1 for line in head) - 2
     shown = groups[:room]
-    names = next((n for n in (5, 3, 2) if len(list(_text_lines(shown, n))) <= room), 1)
-    while len(lines := list(_text_lines(shown, names))) > room:
+    names = next((n for n in (5, 3, 2) if len(_cut_lines(shown, n)) <= room), 1)
+    while len(lines := _cut_lines(shown, names)) > room:
         shown = shown[:-1]
     rest = sum(len(group.items) for group in groups[len(shown) :])
     closing = f"... and {rest:,} more changes. " if rest else ""
-    return "\n".join(
-        [*head, *map(_clipped, lines), "", f"{closing}`gqt diff --all` lists them all."]
-    )
+    return "\n".join([*head, *lines, "", f"{closing}`gqt diff --all` lists them all."])
+
+
+def _cut_lines(groups: Sequence[Group], most: int) -> list[str]:
+    return [part for line in _text_lines(groups, most) for part in _fitted(line)]
 
 
 def _text_lines(groups: Sequence[Group], most: int | None) -> Iterator[str]:
@@ -53,15 +54,13 @@ def _own_work(group: Group, item: ReviewItem) -> list[str]:
     return [item.work] if item.work and len(group.items) > 1 else []
 
 
-def _clipped(line: str) -> str:
-    """The longest part between arrows loses its middle, so that both sides of a change show."""
-    parts = line.split(" -> ")
-    room = max(map(len, parts))
-    while room > _LEAST_PART and len(line) > _SCREEN_WIDTH:
-        room -= max(1, (len(line) - _SCREEN_WIDTH) // len(parts))
-        start, end = room // 2, (room - 1) // 2 - 2
-        line = " -> ".join(p if len(p) <= room else f"{p[:start]}...{p[-end:]}" for p in parts)
-    return line if len(line) <= _SCREEN_WIDTH else line[: _SCREEN_WIDTH - 3] + "..."
+def _fitted(line: str) -> list[str]:
+    """Within the screen's width. Both sides of an arrow must show, if need be on a line each."""
+    if len(line) > _SCREEN_WIDTH:
+        line = re.sub(r" \((?:was|now) using [^()]*\)$", "", line)
+    before, arrow, after = line.rpartition(" -> ")
+    parts = [before, f"    -> {after}"] if arrow and len(line) > _SCREEN_WIDTH else [line]
+    return [one if len(one) <= _SCREEN_WIDTH else one[: _SCREEN_WIDTH - 3] + "..." for one in parts]
 
 
 def as_markdown(groups: Sequence[Group], *, whole: bool = False, heading: str = "") -> str:

@@ -32,9 +32,12 @@ class Card:
 
     @property
     def sentences(self) -> list[str]:
-        """An edit of the text is shown as a diff instead."""
-        said = (one for one in self.item.differences if one.field not in ("work", "text"))
-        return list(dict.fromkeys(one.sentence for one in said if one.kind != "note"))
+        """Those besides the gist, and besides what is drawn."""
+        drawn = ("work", "text", "order of scans")
+        said = (
+            one for one in self.item.differences if one.field not in drawn and one.kind != "note"
+        )
+        return [one for one in dict.fromkeys(one.sentence for one in said) if one != self.gist]
 
     @cached_property
     def work(self) -> list[tuple[str, int, str]]:
@@ -71,7 +74,7 @@ class Card:
         """What a search finds it by, besides its line: its tables, indexes and other sentences."""
         read = [s for one in self._entries if (t := one.get("physical_plan")) for s in scans(t)]
         names = {name for scan in read for name in (scan.get("table"), *index_names(scan)) if name}
-        said = " ".join([*self.sentences[1:], *(one.text for one in self.sql)])
+        said = " ".join([*self.sentences, *(one.text for one in self.sql)])
         return " ".join([*sorted(names), *dict.fromkeys(said[:_MOST_SEARCHED].split())])
 
     @property
