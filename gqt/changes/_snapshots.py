@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from gqt.changes._entries import compare
+from gqt.changes._format_1_sqlite import spelled_alike
 from gqt.changes._model import Change, Difference, Direction
 from gqt.changes._pairing import pair_up
 from gqt.changes._query_text import skeleton_of, text_of
@@ -42,6 +43,11 @@ def compare_snapshots(
     """
     before, after = old.queries if old else {}, new.queries if new else {}
     if old and new and old.format != new.format:
+        if old.engine == "sqlite":
+            before, after = dict(before), dict(after)
+            older, newer = (before, after) if old.format < new.format else (after, before)
+            for key in older.keys() & newer.keys():
+                older[key], newer[key] = spelled_alike(older[key], newer[key])
         before, after = ({k: in_format_1(e) for k, e in one.items()} for one in (before, after))
     sure = _old_keys(before, after, guess=False)
     old_keys = _old_keys(before, after, guess=True) if guess_renames else sure

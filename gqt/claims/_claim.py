@@ -25,6 +25,16 @@ from gqt.text import Source
 MOST_CHARACTERS = 10_000
 
 _MEASURING = (_document.io, _document.planning_io, _document.rows_scanned)
+# The first words of the claims that are about counts, the planner, or one operator that is there.
+# Any other says that something is absent, or is so of every scan, and an unknown read could
+# refute it. A new form is taken to be of that kind.
+_NEED_NO_WHOLE_PLAN = frozenset(
+    {
+        *("at", "io", "planning", "rows", "work", "statements", "index", "memo", "pass", "not"),
+        *("validation", "pipeline", "result", "aggregate", "block", "type", "cast", "filter"),
+        *("join", "hash", "contains", "cross", "sort", "rank", "fuse", "hydrate"),
+    }
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +73,9 @@ class Claim:
                 raise CannotJudge("this plan is a planner's own JSON; use an `at` claim")
             evidence.need(*self.form.needs)
             self.form.judge(evidence, **self.arguments)
+            if self.form.opening not in _NEED_NO_WHOLE_PLAN:
+                binding = self.arguments.get("binding")
+                evidence.need_every_read(binding if isinstance(binding, str) else None)
         except ClaimNotHeld as not_held:
             return not_held
         return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from gqt.engine import Catalog, Table
 from gqt.errors import listing, nearest
-from gqt.plan import Fact, Node, Plan, scan_name, scans, table_name, walk
+from gqt.plan import Fact, Node, Plan, node_name, scan_name, scans, table_name, unknown_reads, walk
 
 if TYPE_CHECKING:
     from gqt.reads import TableRead
@@ -68,6 +68,18 @@ class Evidence:
             if fact not in self.plan.shows:
                 raise CannotJudge(f"this engine's plans do not show {_FACT_NAMES[fact]}")
 
+    def need_every_read(self, binding: str | None = None) -> None:
+        """No part of the plan may read a table unseen or, given an alias, do so under that one."""
+        trees = {id(tree): tree for tree in (self.plan.physical, self.plan.logical)}
+        for tree in trees.values():
+            nodes = unknown_reads(tree)
+            if binding:
+                nodes = [node for node in nodes if node.get("binding") in (binding, None)]
+            if nodes:
+                names = listing(dict.fromkeys(f"`{node_name(node)}`" for node in nodes), 5)
+                note = "it may read any table; claim what the plan does show with `at`"
+                raise CannotJudge(f"the plan does not say what {names} reads", nodes, [note])
+
     def tables(self) -> dict[str, Table]:
         """The catalog by the names that claims use. A node type hides an edge type of its name."""
         tables = self.catalog() if self.catalog else {}
@@ -104,13 +116,16 @@ class Evidence:
     def select(self, root: Node, table: str, binding: str | None) -> list[Node]:
         """The scans that `scan TABLE as BINDING` is about. There is at least one."""
         selected = self.matching(root, table, binding)
+        # A probe for a foreign key is by that key, whatever the statement's own scan is by.
+        own = [s for s in selected if "key_columns" not in s or s["access"] != "index_probe"]
         if selected:
-            return selected
+            return own or selected
         every = scans(root)
         wanted = f"{table} as {binding}" if binding else table
         read = list(dict.fromkeys(map(scan_name, every)))
         notes = [f"the query reads {listing(read)}" if read else "the plan reads no table"]
         self.check_table(table)
+        self.need_every_read(binding)
         for scan in every:
             if scan.get("binding") == table:
                 notes.append(f"did you mean `scan {scan_name(scan)}`?")
@@ -120,7 +135,7 @@ class Evidence:
         found = []
         for scan in scans(root):
             its_table, its_binding = scan.get("table"), scan.get("binding")
-            if its_table and table_name(its_table) != table:
+            if its_table and table not in (table_name(its_table), *scan.get("inherits", ())):
                 continue
             if binding and its_binding and its_binding != binding:
                 continue

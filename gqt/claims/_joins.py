@@ -22,12 +22,14 @@ from gqt.plan import (
 def _named(evidence: Evidence, name: str) -> list[Node]:
     """The scans that have this alias or, failing that, this table."""
     root = evidence.plan.physical
-    found = [scan for scan in scans(root) if scan.get("binding") == name]
-    found = found or [scan for scan in scans(root) if table_name(scan.get("table") or "") == name]
+    joined = [scan for scan in scans(root) if "for" not in scan]
+    found = [scan for scan in joined if scan.get("binding") == name]
+    found = found or [scan for scan in joined if table_name(scan.get("table") or "") == name]
     if found:
         return found
     if evidence.mentions(name) and (unnamed := [s for s in scans(root) if not s.get("binding")]):
         raise CannotJudge(f"the plan does not say which scan is `{name}`", unnamed)
+    evidence.need_every_read()
     names = [scan.get("binding") or scan_name(scan) for scan in scans(root)]
     notes = [f"the query reads {listing(map(scan_name, scans(root)))}", guess(name, names)]
     raise Refuted(f"no scan of {name}", notes=notes)

@@ -8,7 +8,7 @@ from gqt.claims._evidence import CannotJudge, Evidence, Refuted, guess
 from gqt.errors import listing
 from gqt.failure import Cause, Failure
 from gqt.observation import Observation
-from gqt.plan import Plan, render, scan_name, scans, walk
+from gqt.plan import Plan, render, scan_name, scans, unknown_reads, walk
 
 _MOST_NODES = 40
 _MOST_STATEMENTS = 5
@@ -91,7 +91,11 @@ def _is_about(claim: Claim, plan: Plan) -> bool:
     """A scan whose table or alias is unknown may be the one meant, so it is left to the judge."""
     binding = claim.arguments.get("binding")
     read = [s for s in scans(plan.physical) if not binding or s.get("binding") in (binding, None)]
-    names = {scan.get("table") for scan in read}
+    names = {name for scan in read for name in (scan.get("table"), *scan.get("inherits", ()))}
+    if any(
+        not binding or n.get("binding") in (binding, None) for n in unknown_reads(plan.physical)
+    ):
+        return True
     if "table" not in claim.arguments:
         names |= {scan.get("binding") for scan in read}
     return None in names or names.issuperset(_subjects(claim))

@@ -1,5 +1,6 @@
 """Claims about how tables are read."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from gqt.claims._evidence import (
@@ -81,7 +82,7 @@ def probe(
     def right(scan: Node) -> bool:
         if scan["access"] == "index_probe":
             field(scan, "index_query")
-        leaves = [leaf for leaf in probe_leaves(scan) if leaf["column"] == column]
+        leaves = [leaf for leaf in probe_leaves(scan) if _is_key(leaf["column"], column)]
         if index:
             if any("index" not in leaf for leaf in leaves):
                 field(scan, "index")
@@ -100,6 +101,11 @@ def probe(
         check_columns(evidence, table, [column] if column.isidentifier() else [], "rowid")
         refuted.notes += filter(None, _why_no_probe(evidence, refuted.nodes, table, column, index))
         raise
+
+
+def _is_key(key: str, claimed: str) -> bool:
+    """`<expr>` is SQLite's word for any expression. The first release cut its last character."""
+    return key == claimed or (claimed in ("<expr>", "<expr") and not key.isidentifier())
 
 
 def _why_no_probe(
@@ -189,7 +195,10 @@ def _reads_whole(scan: Node) -> bool:
 def _whole_read(node: Node) -> str:
     if "mode" in node:
         return f"{node_name(node)}: mode csr, which reads every edge"
-    return f"scan {scan_name(node)}: access {access_text(node)}"
+    read = f"scan {scan_name(node)}: access {access_text(node)}"
+    if columns := node.get("key_columns"):
+        return f"{read}, since no index serves its foreign key ({', '.join(columns)})"
+    return f"{read}, for a {node.get('for')}" if "for" in node else read
 
 
 def _edges_of(expand: Node) -> set[str]:
@@ -215,6 +224,24 @@ def no_scan(evidence: Evidence, table: str, binding: str | None) -> None:
     ]
     if walks and not (evidence.catalog and f"node:{table}" in evidence.catalog()):
         raise Refuted(f"{node_name(walks[0])}, which reads {table}", walks)
+    if Fact.GRAPH not in evidence.plan.shows:
+        _check_spelling(evidence, table, binding)
+
+
+def _check_spelling(evidence: Evidence, table: str, binding: str | None) -> None:
+    """The table may be read under a name that the plan spells otherwise than the query does."""
+    name = table.rpartition(".")[2]
+    for scan in scans(evidence.plan.logical):
+        its_table, its_binding = table_name(scan.get("table") or ""), scan.get("binding") or ""
+        if its_table != table and (evidence.catalog or its_table.lower() != table.lower()):
+            continue
+        if not binding or its_binding.lower() == binding.lower():
+            raise Refuted(f"scan {scan_name(scan)}", [scan])
+        # The alias of a view or a subquery is on no scan, though its tables are read.
+        given = rf"(?<!\w){re.escape(name)}[\W_]+(?:as\W+)?{re.escape(binding)}(?!\w)"
+        if binding != name and not re.search(given, evidence.query, re.IGNORECASE):
+            cause = f"the query does not give {table} the alias `{binding}`"
+            raise Misnamed(cause, [scan], [f"it reads {scan_name(scan)}"])
 
 
 def check_columns(evidence: Evidence, table: str, columns: Iterable[str], *hidden: str) -> None:

@@ -14,6 +14,7 @@ _KEPT = frozenset(
     {
         *("node", "table", "binding", "access", "index", "covering", "backward", "virtual"),
         *("join_type", "strategy", "mode", "sorts", "for", "target", "cte", "name", "function"),
+        *("key_columns", "references"),
     }
 )
 _NAME = r'(?:[^\W\d]\w*|"[^"]*")'

@@ -31,3 +31,4 @@ from gqt.plan._render import (
 )
 from gqt.plan._shapes import IndexQuery, IndexStatus, Node, Predicate, Pruning, ShortPlan, as_node
 from gqt.plan._short import rounded, short_fields, short_plan
+from gqt.plan._unknown import unknown_reads

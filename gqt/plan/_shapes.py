@@ -57,6 +57,8 @@ class ScanFields(TypedDict, total=False):
     """The tables whose rows include this one's. A claim about one of them is about this scan."""
     key_columns: list[str]
     """In a lookup for a foreign key, the key's columns in this table."""
+    references: str
+    """The table that this key refers to."""
     partition_filter: str
     pruning: Pruning
     known_columns: list[str]
@@ -77,6 +79,8 @@ class Node(ScanFields, total=False):
     id: int
     work: int
     inputs: list["Node"]
+    may_read: bool
+    """Whether it may read tables that no scan below it shows. See `unknown_reads`."""
     estimate: Mapping[str, object]
     properties: Mapping[str, object]
     conjuncts: list[Predicate]

@@ -8,7 +8,7 @@ from gqt.plan._shapes import Node, Predicate, ShortPlan, as_node
 _LEADING = ("node", "table", "binding", "access", "index", "index_query")
 _LEFT_OUT = frozenset({"id", "version", "versions", "inputs", "properties", "frontier_estimate"})
 # What only claims need.
-_LEFT_OUT |= {"hashed", "may_read", "shuffle", "known_columns"}
+_LEFT_OUT |= {"hashed", "inherits", "may_read", "shuffle", "known_columns"}
 
 
 def short_plan(plan: Plan, *, estimates: bool) -> ShortPlan:

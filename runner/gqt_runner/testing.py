@@ -6,17 +6,18 @@ class TestMyEngine(EngineConformance):
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import pytest
 
-from gqt import Fact, Plan, Result, Statement, StatementError
+from gqt import Fact, GqtError, Location, Plan, Result, Source, Statement, StatementError
 from gqt.case import parse_case, result_rows
+from gqt.claims import Evidence, parse_claim
 from gqt.engine import Cataloging, Enumerating, Indexing, IndexSwitching, Restarting, Saving
-from gqt.plan import probed_columns, scans, short_plan, table_name
+from gqt.plan import probed_columns, scans, short_plan, table_name, unknown_reads
 from gqt.text import validate
 from gqt_runner.execution import OpenCase, Runner, load_engine
 
@@ -39,6 +40,17 @@ tables:
         fallback: plain
 """
 _AWKWARD = 'it\'s "\u00e9"; --\\ :n %s'
+# Each needs the rows of `item`, by way of operators that an engine may not have been taught.
+_ROUNDABOUT = (
+    "SELECT n FROM (SELECT n, shelf FROM item) AS s WHERE shelf + 1 = 8",
+    "SELECT 1 AS n UNION ALL SELECT n FROM item",
+    "SELECT (SELECT max(n + shelf) FROM item) AS n",
+    "SELECT 1 AS n WHERE 7 IN (SELECT n + shelf FROM item)",
+    "WITH c AS (SELECT n FROM item) SELECT a.n FROM c AS a JOIN c AS b ON a.n = b.n + 1",
+    "WITH RECURSIVE r (n) AS (SELECT min(n + shelf) FROM item"
+    " UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT n FROM r",
+    "SELECT rank() OVER (ORDER BY shelf) AS n FROM item",
+)
 
 
 @dataclass(frozen=True)
@@ -170,6 +182,19 @@ class EngineConformance:
         assert {table_name(s["table"] or "") for s in scans(plan.physical)} == {
             bench.language.table
         }
+
+    def test_a_table_that_is_read_is_never_taken_for_absent(self, bench: _Bench) -> None:
+        language = bench.language
+        absent = parse_claim(Source(f"no scan {language.table}", Location(bench.folder)))
+        with bench.open() as run:
+            plans = {language.by_shelf: _plan(run.session.run(bench.lookup(execute=False)))}
+            for text in _ROUNDABOUT if language is _LANGUAGES["sql"] else ():
+                # An engine may refuse what it lacks, but with no other kind of exception.
+                with suppress(GqtError):
+                    plans[text] = _plan(run.session.run(Statement(text, execute=False)))
+        for text, plan in plans.items():
+            assert absent.judge(Evidence(plan, text)), f"`{absent.text}` holds of: {text}"
+        assert not unknown_reads(plans[language.by_shelf].physical)
 
     def test_a_plan_is_the_same_when_run_and_when_rebuilt_elsewhere(
         self, bench: _Bench, tmp_path: Path

@@ -46,6 +46,11 @@ _SORTING = ("WINDOW", "IE_JOIN", "PIECEWISE_MERGE_JOIN", "ASOF_JOIN")
 _WRAPPERS = ("RESULT_COLLECTOR", "EXPLAIN_ANALYZE")
 _IGNORE_ORDER = re.compile(r'"?(min|max|sum|avg|count|sum_no_overflow|count_star)"?\(')
 _OUTSIDE_DATA = re.compile(r"READ_\w+|\w+_SCAN\w*")
+_READS_NO_TABLE = re.compile(
+    r"(COLUMN_DATA|CHUNK|DELIM|EXPRESSION|REC_REC_CTE)_SCAN|MERGE_ACTION_SOURCE"
+    r"|REPEAT(_ROW)?|JSON_(EACH|TREE)|GLOB|PG_TIMEZONE_NAMES|ICU_CALENDAR_NAMES"
+    r"|(DUCKDB|PRAGMA|TEST)_\w+|PARQUET_(SCHEMA|\w*METADATA)"
+)
 _POSITION = re.compile(r"'(?:[^']|'')*'|#(\d+)")
 _DETAILS = {"Limit": "limit", "Offset": "offset"}
 
@@ -136,6 +141,8 @@ class _Reader:
         elif kind == "PROJECTION":
             # One that only rearranges columns comes and goes between releases, and does no work.
             return inputs[0]
+        if not children and _READS_NO_TABLE.fullmatch(info.get("Function", kind)):
+            node["may_read"] = False
         if keys := named("Order By") or named("Groups"):
             node["keys"] = [sort_key(key, "duckdb") for key in keys]
         if aggregates := named("Aggregates"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gqt_engines.postgres.cursors import Asking, json_answer, literal
 
-_NAME = """(
+VISIBLE_NAME = """(
     SELECT CASE WHEN pg_table_is_visible(r.oid) THEN r.relname::text
                 ELSE s.nspname || '.' || r.relname END
     FROM pg_class r JOIN pg_namespace s ON s.oid = r.relnamespace WHERE r.oid = {})"""
@@ -35,8 +35,13 @@ _RELATIONS = f"""
         'schema', n.nspname,
         'relname', c.relname,
         'sql', format('%I.%I', n.nspname, c.relname),
-        'name', {_NAME.format("c.oid")},
-        'root', {_NAME.format("coalesce(pg_partition_root(c.oid), c.oid)")},
+        'name', {VISIBLE_NAME.format("c.oid")},
+        'root', {VISIBLE_NAME.format("coalesce(pg_partition_root(c.oid), c.oid)")},
+        'inherits', ARRAY(
+            WITH RECURSIVE above (oid) AS (
+                SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition
+                UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = above.oid)
+            SELECT {VISIBLE_NAME.format("above.oid")} FROM above ORDER BY 1),
         'stored', c.relkind IN ('r', 'm'),
         'ours', c.relkind <> 'f' AND c.relispopulated AND pg_has_role(c.relowner, 'USAGE'),
         'has_children', c.relhassubclass,
@@ -82,6 +87,8 @@ class Relation:
     """With its schema only if the search path does not find it."""
     root: str
     """The name of the table that this is a partition of, or else its own."""
+    inherits: Sequence[str]
+    """The tables that it inherits from, at any remove. A partition has none."""
     stored: bool
     ours: bool
     """Whether we can vacuum and analyse it."""

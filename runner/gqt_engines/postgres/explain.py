@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
+from itertools import pairwise
 from typing import Any
 
 from gqt import Fact, Plan
@@ -13,10 +14,11 @@ from gqt_engines.postgres import access
 from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import Relation
 from gqt_engines.postgres.cursors import Declared, json_answer, values_of
+from gqt_engines.postgres.foreign_keys import foreign_key_lookups
 from gqt_engines.postgres.placeholders import PLACEHOLDER
 from gqt_engines.postgres.pruning import PartitionScan, mark_pruning
 from gqt_engines.postgres.wording import DIALECT, Wording
-from gqt_engines.sql import first_word
+from gqt_engines.sql import first_word, with_lookups
 from gqt_engines.sql.expressions import conjunction
 
 # Not COLUMNS: a scan's `Output` may list every column of the table when two are needed.
@@ -57,6 +59,11 @@ _DETAILS = {
     "Sampling Method": "sampling",
 }
 _CONDITIONS = ("One-Time Filter", "Conflict Filter")
+_RUNS_QUERIES = re.compile(r"ts_stat|ts_rewrite|\w+_to_xml")
+_ONLY_COMPUTES = re.compile(
+    r"\W|unnest|generate_(series|subscripts)|jsonb?_(array|each|object|path|populate|to)\w*"
+    r"|regexp_(matches|split_to_table)|string_to_table"
+)
 _HANDED_ON = re.compile(r'NULL::[\w (),]+|(?:(?:\w+|"[^"]*")\.)?(?:[^\W\d]\w*|"[^"]*"|\*)')
 
 
@@ -75,11 +82,17 @@ def explain(
     answer = json_answer(cursor, EXPLAIN + declaration + sql, params)
     # Rules can turn one statement into several, or into none.
     roots = [entry["Plan"] for entry in answer if isinstance(entry, dict)]
-    names = {node["Relation Name"] for node in native_nodes(roots) if "Relation Name" in node}
+    nodes = list(native_nodes(roots))
+    targets = [(node, target) for node in nodes for target in _targets(node)]
+    named = [*nodes, *(target for _, target in targets)]
+    names = {node["Relation Name"] for node in named if "Relation Name" in node}
     reader = _Reader(sql, relations(names))
     trees = [reader.tree(root) for root in roots]
     mark_pruning(cursor, reader.partitions)
-    physical = trees[0] if len(trees) == 1 else {"node": "Statements", "inputs": trees}
+    several: Node = {"node": "Statements", "may_read": False, "inputs": trees}
+    physical = trees[0] if len(trees) == 1 else several
+    modified = [(node, table) for node, target in targets if (table := reader.table(target))]
+    physical = with_lookups(physical, foreign_key_lookups(cursor, sql, modified))
     planned = PlannedSql(sql, DIALECT, PLACEHOLDER, copy(values_of(params)))
     return Plan({"physical_plan": physical}, SHOWS, json.dumps(answer, indent=2), sql=planned)
 
@@ -88,6 +101,11 @@ def native_nodes(roots: Sequence[Native]) -> Iterator[Native]:
     for root in roots:
         yield root
         yield from native_nodes(root.get("Plans", ()))
+
+
+def _targets(native: Native) -> Sequence[Native]:
+    """What a node writes: its own table, or else that table's partitions or children."""
+    return native.get("Target Tables", [native]) if native["Node Type"] == "ModifyTable" else ()
 
 
 class _Reader:
@@ -100,9 +118,9 @@ class _Reader:
         kind = native["Node Type"]
         is_scan = kind == "Foreign Scan" or ("Relation Name" in native and kind != "ModifyTable")
         node = self._scan(native) if is_scan else self._operator(native)
-        if "partition" in node:
+        if "partition" in node and (table := self.table(native)):
             appended = native.get("Parent Relationship") == "Member"
-            self.partitions.append(PartitionScan(node, self._table(native).oid, appended))
+            self.partitions.append(PartitionScan(node, table.oid, appended))
         below = [] if kind == "Bitmap Heap Scan" else native.get("Plans", ())
         if inputs := [self.tree(child) for child in below if "Subplan Name" not in child]:
             node["inputs"] = inputs
@@ -135,11 +153,16 @@ class _Reader:
         kind, wording = native["Node Type"], self._wording
         node: Node = {"node": _COMMON.get(kind, kind.replace(" ", ""))}
         if kind == "ModifyTable":
-            node = as_node({"node": native["Operation"], "target": self._table(native).root})
+            table = self.table(native)
+            target = table.root if table else native["Relation Name"]
+            node = as_node({"node": native["Operation"], "target": target})
+        if kind in ("Function Scan", "Table Function Scan"):
+            node["may_read"] = kind == "Function Scan" and _calls_a_reader(native)
         if kind == "Function Scan" and native.get("Schema", "pg_catalog") != "pg_catalog":
             # The project's own function may read any table in any way.
             binding = wording.binding(native["Alias"])
             node = {"node": "Scan", "table": native["Function Name"], "binding": binding}
+            node["may_read"] = True
         if sets := native.get("Grouping Sets"):
             groups = (keys for one in sets for keys in one.get("Hash Keys") or one["Group Keys"])
             node |= as_node(
@@ -165,19 +188,24 @@ class _Reader:
                 node["condition"] = wording.spell(native[key])
         return node
 
-    def _table(self, native: Native) -> Relation:
+    def table(self, native: Native) -> Relation | None:
+        """None for a view that a trigger writes, or a sequence."""
         named = [r for r in self._relations if r.relname == native["Relation Name"]]
         # EXPLAIN says pg_temp for pg_temp_3.
         schema = re.compile(re.escape(native["Schema"]).replace("pg_temp", r"pg_temp_\d+"))
-        return next(relation for relation in named if schema.fullmatch(relation.schema))
+        return next((relation for relation in named if schema.fullmatch(relation.schema)), None)
 
     def _scan(self, native: Native) -> Node:
         if "Relation Name" not in native:
             return as_node({"node": "Scan", "remote": native.get("Remote SQL")})
-        table, binding = self._table(native), self._wording.binding(native["Alias"])
+        table, binding = self.table(native), self._wording.binding(native["Alias"])
+        if table is None:
+            return {"node": "Scan", "table": native["Relation Name"], "binding": binding}
         scan: Node = {"node": "Scan", "table": table.root, "binding": binding}
         if table.name != table.root:
             scan |= as_node({"partition": table.name})
+        if table.inherits:
+            scan["inherits"] = list(table.inherits)
         kind = native["Node Type"]
         indexes = [access.definition(part, table) for part in access.index_nodes(native)]
         if kind in _UNINDEXED:
@@ -223,6 +251,18 @@ class _Reader:
         }
         outputs = (text for text in native.get("Output", ()) if not _HANDED_ON.fullmatch(text))
         return [text for text in map(self._wording.spell, outputs) if text not in handed]
+
+
+def _calls_a_reader(native: Native) -> bool:
+    """Whether a function in FROM may run queries. Of several in one scan, no schema is given."""
+    if native.get("Schema") == "pg_catalog":
+        return bool(_RUNS_QUERIES.match(native["Function Name"]))
+    depth = 0
+    for word, after in pairwise(token[0] for token in tokens(native.get("Function Call", ""))):
+        depth += (word == "(") - (word == ")")
+        if not depth and after == "(" and not _ONLY_COMPUTES.fullmatch(word):
+            return True
+    return False
 
 
 def _subplans(native: Native) -> Iterator[Native]:

@@ -3,6 +3,14 @@
 from gqt_engines.sql.clock import without_clock
 from gqt_engines.sql.dialect import Dialect, TargetTable
 from gqt_engines.sql.engine import SqlEngine
+from gqt_engines.sql.foreign_keys import (
+    ForeignKey,
+    Write,
+    assignments,
+    holds_every_reference,
+    lookups,
+    with_lookups,
+)
 from gqt_engines.sql.loader import at_its_row, load_fixture, no_key, run_scripts
 from gqt_engines.sql.outline import placeholders, refuse_several
 from gqt_engines.sql.script import (

@@ -29,6 +29,11 @@ def programs(rows: list[Any]) -> list[Program]:
     return found
 
 
+def is_foreign_key_action(program: Program) -> bool:
+    """A trigger's program begins with its name. That of a cascade has none."""
+    return not program[0][5]
+
+
 def reads(program: Program, schema: Schema) -> list[Node]:
     """A scan for each table or index that the program loops over or searches."""
     return [_scan(*read, schema) for read in dict.fromkeys(_reads(program, schema))]

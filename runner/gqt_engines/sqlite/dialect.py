@@ -27,6 +27,7 @@ from gqt_engines.sql import (
     run_scripts,
     statements,
 )
+from gqt_engines.sqlite.foreign_keys import ForeignKeys
 from gqt_engines.sqlite.plans import read_plan
 from gqt_engines.sqlite.schema import Row, Schema, fetch, quote, read_schema
 from gqt_engines.sqlite.unindexed import without_indexes
@@ -63,7 +64,8 @@ def explain_plan(
 
     rows = fetch(connection, f"EXPLAIN QUERY PLAN {prefix}{text}", params)
     sql = PlannedSql(text, "sqlite", PLACEHOLDER, shallow_copy(params), schema.views)
-    return replace(read_plan(text, rows, schema, explain_more), sql=sql)
+    keys = ForeignKeys(connection, schema)
+    return replace(read_plan(text, rows, schema, explain_more, keys), sql=sql)
 
 
 class SpareConnection:

@@ -1,26 +1,33 @@
 """EXPLAIN QUERY PLAN as a tree in the plan model."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 from gqt import Fact, GqtError, Plan
 from gqt.plan import WHOLE_READS, Node, as_node, scans
+from gqt_engines.sql import Write, lookups, with_lookups
 from gqt_engines.sqlite.aliases import Target, candidates, with_unique_aliases, words
-from gqt_engines.sqlite.bytecode import programs, reads
+from gqt_engines.sqlite.bytecode import is_foreign_key_action, programs, reads
+from gqt_engines.sqlite.foreign_keys import ForeignKeys
 from gqt_engines.sqlite.scans import Loop, access_fields, either, in_operator_scan, parse_loop
-from gqt_engines.sqlite.schema import Schema
+from gqt_engines.sqlite.schema import Schema, spaced
 
 SHOWS = frozenset(
     {Fact.ACCESS, Fact.INDEXES, Fact.INDEX_NAMES, Fact.COVERING, Fact.JOINS, Fact.SORTS}
 )
 _DEFINES = ("MATERIALIZE ", "CO-ROUTINE ")
+_BLOOM_FILTER = "BLOOM FILTER ON "
+# Steps whose reads, if they have any, are all on lines of their own.
+_STRUCTURE = re.compile(
+    r"(?:CORRELATED |REUSE )?(?:SCALAR |LIST |LEFT-MOST )?SUBQUERY|MATERIALIZE|CO-ROUTINE"
+    r"|(?:UNION|EXCEPT|INTERSECT)\b.*|LEFT|RIGHT|SETUP|RECURSIVE STEP|CREATE BLOOM FILTER"
+)
 _TEMP_TREE = "USE TEMP B-TREE FOR "
 _CONSTANT = re.compile(r"SCAN (?:\d+ )?CONSTANT ROWS?|SCAN \d+-ROW VALUES CLAUSE")
 
-_OPERATORS = frozenset({"||", "<=", ">=", "<>", "!=", "==", "<<", ">>", "->"})
 _WRITES = frozenset({"insert", "update", "delete", "replace"})
 
 Explain = Callable[[str, str], list[Any]]
@@ -35,7 +42,9 @@ class _PlanLine:
     below: list["_PlanLine"] = field(default_factory=list)
 
 
-def read_plan(sql: str, rows: list[Any], schema: Schema, explain: Explain) -> Plan:
+def read_plan(
+    sql: str, rows: list[Any], schema: Schema, explain: Explain, keys: ForeignKeys
+) -> Plan:
     """`rows` are those of EXPLAIN QUERY PLAN. Their ids and costs vary, and are not kept."""
     root, lines = _PlanLine(""), []
     by_id = {0: root}
@@ -48,18 +57,52 @@ def read_plan(sql: str, rows: list[Any], schema: Schema, explain: Explain) -> Pl
     if not _resolve(lines, lines, candidates(text, schema, _derived(lines)), schema):
         _resolve_by_twin(sql, lines, schema, explain)
 
+    writes = [] if _only_reads(text) else keys.writes(text)
+    for_keys = lookups(writes, keys.referring_to)
+    checked = {scan["table"] for scan in for_keys}
+
     def in_bytecode() -> list[list[Node]]:
-        return [reads(program, schema) for program in programs(explain("EXPLAIN", sql))] or [[]]
+        found = []
+        for number, program in enumerate(programs(explain("EXPLAIN", sql))):
+            told = checked if number and is_foreign_key_action(program) else ()
+            found.append([scan for scan in reads(program, schema) if scan["table"] not in told])
+        return found or [[]]
 
     try:
-        tree = _TreeBuilder(schema, lambda: in_bytecode()[0]).select(root.below, _order_keys(text))
+        own = _without_key_checks(root.below, writes, keys, text)
+        tree = _TreeBuilder(schema, lambda: in_bytecode()[0], text).select(own, _order_keys(text))
         native = "\n".join(_native(root.below))
     except RecursionError:
         raise GqtError("the plan is nested too deeply") from None
     if not _only_reads(text):
-        tree = _with_unlisted_reads(tree, *in_bytecode())
-    document = {"physical_plan": tree or {"node": "Statement"}}
-    return Plan(document, SHOWS, native)
+        listed = {line.target.table for line in lines if line.target}
+        tree = _with_unlisted_reads(tree, listed, *in_bytecode())
+    physical = with_lookups(tree or {"node": "Statement", "may_read": False}, for_keys)
+    return Plan({"physical_plan": physical}, SHOWS, native)
+
+
+def _without_key_checks(
+    lines: list[_PlanLine], writes: list[Write], keys: ForeignKeys, text: list[str]
+) -> list[_PlanLine]:
+    """The lookups in the tables that refer to this one come last, and look like a join's loops."""
+    checks = Counter[str]()
+    for write in writes:
+        for key in keys.referring_to(write.table):
+            if key.is_checked_by(write):
+                # An update looks for the old key and for the new one.
+                checks[key.table] += 1 if write.columns is None else 2
+    # An insert has more, for each unique index. They can be told apart if it reads nothing itself.
+    only_values = "values" in map(str.lower, text) and {"select", "from"}.isdisjoint(
+        map(str.lower, text)
+    )
+    kept = []
+    for line in reversed(lines):
+        name = line.loop.name if line.loop else ""
+        if name in checks and (checks[name] > 0 or only_values):
+            checks[name] -= 1
+        else:
+            kept.append(line)
+    return kept[::-1]
 
 
 def _only_reads(text: list[str]) -> bool:
@@ -67,8 +110,10 @@ def _only_reads(text: list[str]) -> bool:
     return first == "select" or (first == "with" and _WRITES.isdisjoint(map(str.lower, text)))
 
 
-def _with_unlisted_reads(tree: Node | None, own: list[Node], *triggers: list[Node]) -> Node | None:
-    listed = {scan["table"] for scan in scans(tree)} if tree else set()
+def _with_unlisted_reads(
+    tree: Node | None, listed: set[str | None], own: list[Node], *triggers: list[Node]
+) -> Node | None:
+    listed = listed | {scan["table"] for scan in (scans(tree) if tree else ())}
     unlisted = [s for s in own if s["table"] not in listed and s["access"] in WHOLE_READS]
     unlisted += [{"node": "Trigger", "inputs": found} for found in triggers if found]
     if not unlisted:
@@ -118,8 +163,18 @@ def _resolve_by_twin(sql: str, lines: list[_PlanLine], schema: Schema, explain: 
 
 
 class _TreeBuilder:
-    def __init__(self, schema: Schema, looped: Callable[[], list[Node]]) -> None:
-        self._schema, self._looped = schema, looped
+    def __init__(self, schema: Schema, looped: Callable[[], list[Node]], text: list[str]) -> None:
+        self._schema, self._looped, self._text = schema, looped, text
+
+    @property
+    def _reading_functions(self) -> bool:
+        """Whether a virtual table may be other than those that only compute. Only aliases show."""
+        texts = [self._text]
+        for text in texts:
+            views = (self._schema.views.get(word.lower()) for word in text)
+            texts += [body for view in views if view and (body := words(view)) not in texts]
+        names = {word.lower() for text in texts for word in text}
+        return not names.isdisjoint(self._schema.reading_modules)
 
     def select(self, lines: list[_PlanLine], order: list[str] | None = None) -> Node | None:
         """Sibling lines: nested loops, outermost first, among subqueries and then sorts."""
@@ -128,7 +183,7 @@ class _TreeBuilder:
         aside, sorts = [], []
         # Newer versions print a Bloom filter with every automatic index, of which it is a part.
         implied = tuple(
-            f"BLOOM FILTER ON {line.loop.name} ("
+            f"{_BLOOM_FILTER}{line.loop.name} ("
             for line in lines
             if line.loop and "AUTOMATIC" in line.loop.using
         )
@@ -144,6 +199,8 @@ class _TreeBuilder:
             elif line.loop or (line.detail == "MULTI-INDEX OR" and line.below):
                 read = self._read(line, defined, aside)
                 tree = _join(tree, read, line.loop) if tree else read
+            elif line.detail.startswith(_BLOOM_FILTER):
+                aside.append(_bloom_filter(line, lines))
             else:
                 scan = in_operator_scan(line.detail, self._schema, self._looped)
                 aside.append(scan or self._line(line))
@@ -153,6 +210,7 @@ class _TreeBuilder:
             keys = {"keys": order} if order and purpose.endswith("ORDER BY") else {}
             why = {} if keys and purpose == "ORDER BY" else {"for": purpose}
             tree = as_node({"node": "Sort", **keys, **why, "inputs": [tree] if tree else []})
+            tree["may_read"] = False
         return tree
 
     def _read(self, line: _PlanLine, defined: dict[str, Node], aside: list[Node]) -> Node:
@@ -173,13 +231,16 @@ class _TreeBuilder:
             return {"node": "Scan", "table": target.table, "binding": target.binding, **fields}
         inputs = [defined.pop(target.derived)] if target.derived in defined else []
         kind = "FunctionScan" if line.loop.virtual else "SubqueryScan"
-        return {"node": kind, "binding": target.binding, **fields, "inputs": inputs}
+        unknown = bool(line.loop.virtual) and self._reading_functions
+        return {
+            "node": kind,
+            "binding": target.binding,
+            **fields,
+            "may_read": unknown,
+            "inputs": inputs,
+        }
 
     def _line(self, line: _PlanLine) -> Node:
-        if line.detail.startswith("BLOOM FILTER ON "):
-            return as_node(
-                {"node": "BloomFilter", "on": line.detail.removeprefix("BLOOM FILTER ON ")}
-            )
         # How many rows there are may be the length of a list of bound values.
         if _CONSTANT.fullmatch(line.detail):
             return self._other("SCAN CONSTANT ROW", line.below)
@@ -190,7 +251,23 @@ class _TreeBuilder:
         node: Node = {"node": name, "sorts": True} if "TEMP B-TREE" in name else {"node": name}
         if inner := self.select(below):
             node["inputs"] = inner["inputs"] if inner["node"] == "Select" else [inner]
+        elif _STRUCTURE.fullmatch(name):
+            node["may_read"] = False
         return node
+
+
+def _bloom_filter(line: _PlanLine, siblings: list[_PlanLine]) -> Node:
+    """It is filled from every row of the table, however few the join then probes for."""
+    on = line.detail.removeprefix(_BLOOM_FILTER)
+    node = as_node({"node": "BloomFilter", "on": on})
+    loops = (one for one in siblings if one.loop and on.startswith(f"{one.loop.name} ("))
+    target = next((one.target for one in loops), None)
+    if target and target.table:
+        scan = {"node": "Scan", "table": target.table, "binding": target.binding}
+        node["inputs"] = [as_node({**scan, "access": "sequential", "for": "bloom filter"})]
+    elif target:
+        node["may_read"] = False
+    return node
 
 
 def _join(outer: Node, inner: Node, loop: Loop | None) -> Node:
@@ -212,15 +289,7 @@ def _order_keys(text: list[str]) -> list[str]:
         elif keys:
             keys[-1].append(word if word.startswith("'") else lower)
         depth, previous = depth + (word == "(") - (word == ")"), lower
-    return [_spaced(key) for key in keys]
-
-
-def _spaced(text: list[str]) -> str:
-    spaced = text[:1]
-    for before, word in pairwise(text):
-        joined = before in (".", "(") or word in (".", "(", ")", ",") or before + word in _OPERATORS
-        spaced.append(word if joined else f" {word}")
-    return "".join(spaced)
+    return [spaced(key) for key in keys]
 
 
 def _native(lines: list[_PlanLine], indent: str = "") -> Iterator[str]:

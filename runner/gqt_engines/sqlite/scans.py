@@ -1,7 +1,7 @@
 """The lines of EXPLAIN QUERY PLAN that read a table."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -19,7 +19,7 @@ _LOOP = re.compile(
 _BEFORE_TERMS = re.compile(r" \(")
 _IN_OPERATOR = re.compile(r"USING (?:INDEX (.+)|ROWID SEARCH ON TABLE (.+)) FOR IN-OPERATOR")
 _TERM = re.compile(
-    r"(?:\((?P<row>.+)\)|(?P<column>.+?))(?P<test>[<>=]{1,2}(?:\?|\([?,]+\)))", re.DOTALL
+    r"(?:\((?P<row>.+)\)|(?P<column><expr>|.+?))(?P<test>[<>=]{1,2}(?:\?|\([?,]+\)))", re.DOTALL
 )
 
 
@@ -61,8 +61,10 @@ def access_fields(loop: Loop, table: str | None, schema: Schema) -> Node:
     if "AUTOMATIC" in loop.using:
         query = _searches(loop.terms, None, key)
         return {"access": "auto_index", "index_query": query, "covering": False}
-    query = _searches(loop.terms, index, key)
-    if query is None and loop.index is None:
+    keys = schema.indexes[index][1].columns if index in schema.indexes else ()
+    # A skip-scan, `ANY(column)`, steps through every value of that column.
+    query = None if loop.terms.startswith("ANY(") else _searches(loop.terms, index, key, keys)
+    if not loop.terms and loop.index is None:
         return {"access": "sequential", "covering": False}
     return {
         "access": "index_probe" if query else "index_walk",
@@ -72,18 +74,26 @@ def access_fields(loop: Loop, table: str | None, schema: Schema) -> Node:
     }
 
 
-def _searches(terms: str, index: str | None, key: Index | None) -> IndexQuery | None:
+def _searches(
+    terms: str, index: str | None, key: Index | None, keys: Sequence[str] = ()
+) -> IndexQuery | None:
+    """`keys` are those of the index, which spell out what the terms call `<expr>`."""
     leaves: list[IndexQuery] = []
+    position = 0
     for term in terms.split(" AND "):
-        # A skip-scan's `ANY(column)` is no term: it narrows nothing.
         if found := _TERM.fullmatch(term):
-            for column in found["row"].split(",") if found["row"] else [found["column"]]:
+            columns = found["row"].split(",") if found["row"] else [found["column"]]
+            for place, column in enumerate(columns, position):
                 if column == ROWID and key and key.name == ROWID:
                     column = key.columns[0]
                 search = term if found["row"] else column + found["test"]
+                if column == "<expr>" and place < len(keys):
+                    column = keys[place]
                 leaves.append(
                     {"kind": "search", "index": index, "column": column, "search": search}
                 )
+            # Both ends of a range are on the key that follows the equalities.
+            position += found["test"].startswith("=")
     return all_of(leaves)
 
 

@@ -12,6 +12,7 @@ from gqt import (
     Fixture,
     GqtError,
     Location,
+    PlanningError,
     Result,
     Session,
     Statement,
@@ -31,7 +32,7 @@ from gqt.engine import (
     Timing,
     Versioning,
 )
-from gqt.errors import listing
+from gqt.errors import listing, shorten
 from gqt.observation import Observation
 from gqt.text import read_text
 from gqt_runner.execution.cache import Cache
@@ -105,12 +106,29 @@ class OpenCase:
                 if step.saved
                 else self.session.run
             )
-            result = self.deadline.within(lambda: run(statement))
+            result = self.deadline.within(lambda: self._answer(run, statement))
             if result.plan and result.plan.opaque:
                 document = self.rules.stripped(result.plan.document)
                 return replace(result, plan=replace(result.plan, document=document))
             return result
         return Result()
+
+    def _answer(self, run: Callable[[Statement], Result], statement: Statement) -> Result:
+        """An engine may meet a plan that its author never saw. That fails one step, at its line."""
+        try:
+            return run(statement)
+        except GqtError:
+            raise
+        except Exception as error:
+            import traceback
+
+            last = traceback.extract_tb(error.__traceback__)[-1]
+            said = shorten(f"{type(error).__name__}: {error}")
+            raise PlanningError(
+                f"the {self.started.name} engine could not handle this statement: {said}",
+                hint=f"this is a fault of the engine, at {Path(last.filename).name}:{last.lineno}: "
+                "report it, with this case",
+            ) from error
 
     @property
     def rules(self) -> DocumentRules:

@@ -63,11 +63,13 @@ BLOCK = node(
         node("HashJoin", EXPAND, AUTHOR, id=2, binding="a"),
         conjuncts=[reads("a.bio", "b.year")],
     ),
-    node("ContainsJoin", haystack="$x.text", needle="$y.name"),
-    node("CrossJoin", filters=["$x.text contains $z.name"]),
-    node("RankFuse", row_tiebreak=["$a.@id"]),
-    node("Fuse", target="b", arms=["bm25", "nearest"], partition=None),
-    node("HydrateColumns", bindings=[{"binding": "b", "columns": ["blurb"]}]),
+    node("ContainsJoin", node("OuterReference"), haystack="$x.text", needle="$y.name"),
+    node("CrossJoin", node("OuterReference"), filters=["$x.text contains $z.name"]),
+    node("RankFuse", node("OuterReference"), row_tiebreak=["$a.@id"]),
+    node("Fuse", node("OuterReference"), target="b", arms=["bm25", "nearest"], partition=None),
+    node(
+        "HydrateColumns", node("OuterReference"), bindings=[{"binding": "b", "columns": ["blurb"]}]
+    ),
     outer_var="a",
     aggregate={"gq": "max($b.year)", **MAX},
 )
