@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -16,10 +16,13 @@ from gqt import Column, Fixture, Plan, Result, Statement, StatementError
 from gqt.engine import Catalog
 from gqt.sql import tokens
 from gqt_engines.common import Field, TableRows
+from gqt_engines.postgres.access import Native, index_nodes
 from gqt_engines.postgres.catalog import read_relations
 from gqt_engines.postgres.cursors import json_answer, literal, refusals
 from gqt_engines.postgres.driver import Connection, Cursor, undone
-from gqt_engines.postgres.explain import EXPLAIN, explain, has_plan
+from gqt_engines.postgres.explain import EXPLAIN, explain, has_plan, native_nodes
+from gqt_engines.postgres.generic_plans import prepared
+from gqt_engines.postgres.roles import acting_as, owners_under_policies
 from gqt_engines.postgres.settings import Settings
 from gqt_engines.postgres.statistics import vacuum_and_analyse
 from gqt_engines.postgres.tables import as_catalog
@@ -93,14 +96,31 @@ class PostgresDialect(Dialect):
         """`drop` disposes of a database that is this connection's alone."""
         self._connect, self._settings, self._drop = connect, settings, drop
         self._connection = connect()
+        self._owners: list[str] | None = None
 
     def read(self, statement: Statement, *, indexes: bool) -> Result:
-        with refusals(), undone(self._connection, {} if indexes else _NO_INDEXES) as cursor:
+        settings = {} if indexes else _NO_INDEXES
+        with refusals(), self._as_the_application(), undone(self._connection, settings) as cursor:
             return self._run(cursor, statement)
 
     def write(self, statement: Statement) -> Result:
-        with refusals(), self._connection.cursor() as cursor:
+        if not has_plan(statement.text):
+            # It may add a policy, and it may be unable to run in a transaction.
+            self._owners = None
+            with refusals(), self._connection.cursor() as cursor:
+                return self._run(cursor, statement)
+        with refusals(), self._as_the_application(), self._connection.cursor() as cursor:
             return self._run(cursor, statement)
+
+    def _as_the_application(self) -> AbstractContextManager[None]:
+        if self._owners is None:
+            self._owners = owners_under_policies(self._connection)
+        role = self._settings.role
+        return (
+            acting_as(self._connection, role, self._owners)
+            if role or self._owners
+            else nullcontext()
+        )
 
     def execute(self, sql: str) -> None:
         if re.match(r"COPY\b.*\bFROM\s+stdin\b", sql, re.IGNORECASE | re.DOTALL):
@@ -204,10 +224,15 @@ class PostgresDialect(Dialect):
         sql, params = _bound(statement)
         plan = None
         if has_plan(sql) and (statement.explain or not statement.execute):
-            with refusals(EXPLAIN + sql):
-                plan = explain(cursor, sql, params, partial(read_relations, cursor))
+            generic = params and self._settings.generic_plans
+            with (
+                prepared(cursor, sql, params) if generic else nullcontext("") as execute,
+                refusals(EXPLAIN + sql),
+            ):
+                plan = explain(cursor, sql, params, partial(read_relations, cursor), execute)
                 if statement.measure and not statement.writes:
-                    plan = replace(plan, counters=_measured(cursor, sql, params))
+                    counters = _measured(cursor, execute or sql, [] if execute else params)
+                    plan = replace(plan, counters=counters)
         if not statement.execute and (plan or statement.writes):
             return Result(plan)
         with refusals(sql):
@@ -263,11 +288,27 @@ def _measured(cursor: Cursor, sql: str, params: list[object]) -> dict[str, int]:
     cursor.execute(analyse, params)
     before = json_answer(cursor, _ROWS_READ)
     root = json_answer(cursor, analyse, params)[0]["Plan"]
-    rows = json_answer(cursor, _ROWS_READ) - before
+    rows = (
+        json_answer(cursor, _ROWS_READ) - before + sum(map(_uncounted_rows, native_nodes([root])))
+    )
     pages = sum(root[f"{kind} Blocks"] for kind in _BLOCKS)
     facts = "current_setting('block_size')::int, current_setting('track_counts')::bool"
     page_size, counted = json_answer(cursor, f"SELECT json_build_array({facts})")
     counters = {"io requests": pages, "io bytes": pages * page_size}
     # What a parallel worker reads is counted in that worker.
     whole = counted and "Workers Launched" not in str(root)
+    # Nor does the server count what a foreign or custom scan reads.
+    whole &= not any(
+        n["Node Type"] in ("Foreign Scan", "Custom Scan") for n in native_nodes([root])
+    )
     return counters | {"rows scanned": rows} if whole else counters
+
+
+def _uncounted_rows(node: Native) -> int:
+    """Rows that no index entry stands for. A lossy bitmap, such as BRIN's, gives whole pages."""
+    if node["Node Type"] != "Tid Scan" and not node.get("Lossy Heap Blocks"):
+        return 0
+    kinds = ("Actual Rows", "Rows Removed by Index Recheck", "Rows Removed by Filter")
+    read = sum(node.get(kind, 0) for kind in kinds) * node["Actual Loops"]
+    entries = sum(index["Actual Rows"] * index["Actual Loops"] for index in index_nodes(node))
+    return int(max(0, round(read - entries)))

@@ -76,17 +76,23 @@ def explain(
     sql: str,
     params: object,
     relations: Callable[[Collection[str]], Sequence[Relation]],
+    execute: str = "",
 ) -> Plan:
-    """The plan of one statement, which is not run. `relations` looks tables up by bare name."""
+    """The plan of one statement, which is not run. `relations` looks tables up by bare name.
+
+    `execute` is an EXECUTE of the statement as it was prepared, to be explained in its place.
+    """
     declaration = params.declaration if isinstance(params, Declared) else ""
-    answer = json_answer(cursor, EXPLAIN + declaration + sql, params)
+    answer = json_answer(
+        cursor, EXPLAIN + (execute or declaration + sql), None if execute else params
+    )
     # Rules can turn one statement into several, or into none.
     roots = [entry["Plan"] for entry in answer if isinstance(entry, dict)]
     nodes = list(native_nodes(roots))
     targets = [(node, target) for node in nodes for target in _targets(node)]
     named = [*nodes, *(target for _, target in targets)]
     names = {node["Relation Name"] for node in named if "Relation Name" in node}
-    reader = _Reader(sql, relations(names))
+    reader = _Reader(sql, relations(names), generic=bool(execute))
     trees = [reader.tree(root) for root in roots]
     mark_pruning(cursor, reader.partitions)
     several: Node = {"node": "Statements", "may_read": False, "inputs": trees}
@@ -109,9 +115,9 @@ def _targets(native: Native) -> Sequence[Native]:
 
 
 class _Reader:
-    def __init__(self, sql: str, relations: Sequence[Relation]) -> None:
+    def __init__(self, sql: str, relations: Sequence[Relation], *, generic: bool) -> None:
         self._relations = relations
-        self._wording = Wording(sql, relations)
+        self._wording = Wording(sql, relations, generic=generic)
         self.partitions: list[PartitionScan] = []
 
     def tree(self, native: Native) -> Node:

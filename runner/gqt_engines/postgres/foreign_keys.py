@@ -8,7 +8,7 @@ from gqt.plan import Node
 from gqt.sql import tokens
 from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import VISIBLE_NAME, Relation
-from gqt_engines.postgres.driver import Cursor, json_answer
+from gqt_engines.postgres.cursors import Asking, json_answer
 from gqt_engines.postgres.wording import unquoted
 from gqt_engines.sql import ForeignKey, Write, assignments, holds_every_reference, lookups
 
@@ -61,7 +61,7 @@ _REFERRING = f"""
 
 
 def foreign_key_lookups(
-    cursor: Cursor, sql: str, modified: Sequence[tuple[Native, Relation]]
+    cursor: Asking, sql: str, modified: Sequence[tuple[Native, Relation]]
 ) -> list[Node]:
     """`modified` is each ModifyTable with each table that it writes."""
     oids = {table.name: table.oid for _, table in modified}
@@ -82,7 +82,7 @@ def _writes(native: Native, table: Relation, sql: str) -> Iterator[Write]:
         yield Write(table.name, frozenset(set().union(*fitting) or table.columns))
 
 
-def _referring_to(cursor: Cursor, oids: dict[str, int], table: str) -> list[ForeignKey]:
+def _referring_to(cursor: Asking, oids: dict[str, int], table: str) -> list[ForeignKey]:
     """`oids` gains the tables that are found, which a cascade may ask about in turn."""
     keys = []
     for row in json_answer(cursor, _REFERRING.format(f"{oids[table]}::oid")):

@@ -38,8 +38,8 @@ _OTHERS = (
     "default_statistics_target effective_cache_size from_collapse_limit geqo geqo_effort geqo_seed "
     "geqo_threshold hash_mem_multiplier jit join_collapse_limit max_parallel_workers_per_gather "
     "min_parallel_index_scan_size min_parallel_table_scan_size parallel_setup_cost "
-    "parallel_tuple_cost random_page_cost recursive_worktable_factor search_path seq_page_cost "
-    "timezone work_mem"
+    "parallel_tuple_cost plan_cache_mode random_page_cost recursive_worktable_factor search_path "
+    "seq_page_cost timezone work_mem"
 )
 _PARAMETERS = [*(f"enable_{method}" for method in _METHODS.split()), *_OTHERS.split()]
 
@@ -49,15 +49,22 @@ class Settings:
     locale: str
     parameters: Mapping[str, str]
     """The server's own parameters. It checks their values when a connection is made."""
+    role: str | None = None
+    """Who runs a case's queries and writes. The fixture is not loaded as that role."""
 
     @classmethod
     def read(cls, given: Mapping[str, object]) -> "Settings":
         # A name with a dot belongs to an extension.
         names = [*_PARAMETERS, *(name for name in given if "." in name)]
-        check_settings(given, {"locale": str} | dict.fromkeys(names, object))
+        check_settings(given, {"locale": str, "role": str} | dict.fromkeys(names, object))
         for name, value in given.items():
             if not isinstance(value, str | int | float):
                 raise GqtError(f"the setting `{name}` takes one value, not {value!r}")
         parameters = {name: str(value) for name, value in given.items()}
         # In the plain C locale any index serves LIKE 'a%', which few real databases can count on.
-        return cls(parameters.pop("locale", "C.UTF-8"), parameters)
+        locale, role = parameters.pop("locale", "C.UTF-8"), parameters.pop("role", None)
+        return cls(locale, parameters, role)
+
+    @property
+    def generic_plans(self) -> bool:
+        return self.parameters.get("plan_cache_mode", "").lower() == "force_generic_plan"

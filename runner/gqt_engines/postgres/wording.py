@@ -32,7 +32,9 @@ _NUMBERED = re.compile(r"(.+)_\d+")
 
 
 class Wording:
-    def __init__(self, sql: str, relations: Sequence["Relation"]) -> None:
+    def __init__(self, sql: str, relations: Sequence["Relation"], *, generic: bool = False) -> None:
+        """A `generic` plan prints the statement's parameters, where any other has their values."""
+        self._parameters = set(re.findall(r"\$\d+", sql)) if generic else set()
         tables = {relation.relname for relation in relations if relation.name == relation.root}
         columns = [column for relation in relations for column in relation.columns.items()]
         self._varchars = {name for name, kind in columns if kind == "character varying"}
@@ -75,6 +77,8 @@ class Wording:
             return quote + self.binding(unquoted(alias)).replace('"', '""') + quote
         if found["subplan"]:
             return found["subplan"].lower().replace(" ", "_") + "()"
+        if found["result"] in self._parameters:
+            return found[0]
         # Before version 17, what an InitPlan gives is printed as a parameter.
         return "initplan()" if found["result"] else found["number"] or found[0]
 

@@ -262,11 +262,15 @@ def _bloom_filter(line: _PlanLine, siblings: list[_PlanLine]) -> Node:
     node = as_node({"node": "BloomFilter", "on": on})
     loops = (one for one in siblings if one.loop and on.startswith(f"{one.loop.name} ("))
     target = next((one.target for one in loops), None)
-    if target and target.table:
-        scan = {"node": "Scan", "table": target.table, "binding": target.binding}
-        node["inputs"] = [as_node({**scan, "access": "sequential", "for": "bloom filter"})]
-    elif target:
+    if target and not target.table:
         node["may_read"] = False
+    else:
+        scan = {
+            "node": "Scan",
+            "table": target and target.table,
+            "binding": target and target.binding,
+        }
+        node["inputs"] = [as_node({**scan, "access": "sequential", "for": "bloom filter"})]
     return node
 
 
