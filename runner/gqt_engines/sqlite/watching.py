@@ -7,9 +7,11 @@ like literals. The text as it was written is a key of the connection's statement
 import gc
 import re
 import sqlite3
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 from gqt import GqtError
 from gqt.engine import Watcher
@@ -27,20 +29,31 @@ _traces: dict[sqlite3.Connection, "_Trace"] = {}
 def watching(connection: sqlite3.Connection, watcher: Watcher) -> Iterator[None]:
     # A connection has room for one callback, which its watchers share.
     if connection not in _traces:
-        trace = _Trace(_statement_cache(connection))
-        connection.set_trace_callback(trace)
+        trace = _Trace(connection)
+        # Nothing tells which callback it has. But it alone holds this one, until it gets another.
+        callback = partial(trace)
+        trace.installed = weakref.ref(callback, trace.let_go)
+        connection.set_trace_callback(callback)
+        del callback
         _traces[connection] = trace
-    watchers = _traces[connection].watchers
-    watchers.append(watcher)
+    trace = _traces[connection]
+    trace.watchers.append(watcher)
     try:
         yield
     finally:
-        watchers.remove(watcher)
-        if not watchers:
+        trace.watchers.remove(watcher)
+        replaced = trace.replaced
+        if not trace.watchers:
             del _traces[connection]
-            # The application may have closed the connection, which then refuses every call.
-            with suppress(sqlite3.ProgrammingError):
-                connection.set_trace_callback(None)
+            if not replaced:
+                # The application may have closed the connection, which then refuses every call.
+                with suppress(sqlite3.ProgrammingError):
+                    connection.set_trace_callback(None)
+    if replaced:
+        cause = "`set_trace_callback` was called within the capture, which saw nothing after that"
+        raise GqtError(
+            cause, hint="the capture needs that callback: do not set it within the block"
+        )
 
 
 def _statement_cache(connection: sqlite3.Connection) -> object:
@@ -58,12 +71,18 @@ def _statement_cache(connection: sqlite3.Connection) -> object:
 
 
 class _Trace:
-    def __init__(self, cache: object) -> None:
+    def __init__(self, connection: sqlite3.Connection) -> None:
         self.watchers: list[Watcher] = []
-        self._cache = cache
+        self.installed: weakref.ref[Any] | None = None
+        self.replaced = False
+        self._connection, self._cache = connection, _statement_cache(connection)
         self._last = ""
         # Planning can push a statement out of the cache while executemany still runs it.
         self._met: dict[str, None] = {}
+
+    def let_go(self, _: object) -> None:
+        """The connection has dropped the callback. If it is closing, its cache went first."""
+        self.replaced = any(held is self._cache for held in gc.get_referents(self._connection))
 
     def __call__(self, traced: str) -> None:
         verb = first_word(traced)

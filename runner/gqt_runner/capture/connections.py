@@ -11,7 +11,7 @@ from gqt_runner.execution import LoadedEngine, load_engine
 from gqt_runner.project import engines_by_driver
 
 
-def link_to(target: object) -> Link:
+def link_to(target: object, query: object = None) -> Link:
     packages = packages_of(target)
     if "sqlalchemy" in packages:
         from sqlalchemy import __version__
@@ -21,13 +21,21 @@ def link_to(target: object) -> Link:
             raise GqtError(cause, hint="upgrade it, or give the driver's own connection")
         from gqt_runner.capture.sqlalchemy_link import SQLAlchemyLink
 
-        return SQLAlchemyLink(target)
+        return SQLAlchemyLink(target, query)
     if "django" in packages:
         from gqt_runner.capture.django_link import DjangoLink
 
         return DjangoLink(target)
+    if "asyncpg" in packages or (hasattr(target, "cursor") and hasattr(target, "__aenter__")):
+        hint = (
+            "asyncio connections are taken through SQLAlchemy: give an AsyncEngine or session,\n"
+            "or give the query to `plans.explain` on a synchronous connection"
+        )
+        raise GqtError(f"cannot plan on a bare {type(target).__name__} of {packages[0]}", hint=hint)
     if not hasattr(target, "cursor"):
-        hint = "give a sqlite3, psycopg or DuckDB connection, or one of SQLAlchemy or Django"
+        hint = (
+            "give a sqlite3, psycopg, psycopg2 or DuckDB connection, or one of SQLAlchemy or Django"
+        )
         raise GqtError(f"expected a connection, found {type(target).__name__}", hint=hint)
     return DriverLink(target)
 

@@ -13,7 +13,7 @@ from django.utils.connection import ConnectionProxy
 
 from gqt import GqtError
 from gqt_runner.capture.intercept import intercepted
-from gqt_runner.capture.links import Hear, See, Sending, sql
+from gqt_runner.capture.links import Hear, Sending, server_side, sql
 from gqt_runner.execution import LoadedEngine
 
 
@@ -26,16 +26,13 @@ class DjangoLink:
         self._database = connections[target.db] if isinstance(target, QuerySet) else target
         self.drivers = _drivers(self._database)
 
-    def watch(self, engine: LoadedEngine, see: See) -> AbstractContextManager[None]:
+    def watch(self, engine: LoadedEngine, hear: Hear) -> AbstractContextManager[None]:
         alias = self._database.alias
+        return watch_django(
+            lambda sending: hear(sending) if sending.source.alias == alias else None
+        )
 
-        def hear(sending: Sending) -> None:
-            if sending.source.alias == alias:
-                see(sending.connection, sending.text, sending.params)
-
-        return watch_django(hear)
-
-    def show(self, query: Any, params: Any, see: See) -> None:
+    def show(self, query: Any, params: Any, hear: Hear) -> None:
         query = self._queryset if query is None else query
         if isinstance(query, QuerySet):
             try:
@@ -43,8 +40,7 @@ class DjangoLink:
             except EmptyResultSet:
                 raise GqtError("Django sends nothing for this queryset: no row can match") from None
         with self._database.cursor() as cursor:
-            sending = _sending(cursor, sql(query), params)
-            see(sending.connection, sending.text, sending.params)
+            hear(_sending(cursor, sql(query), params))
 
 
 @contextmanager
@@ -73,4 +69,5 @@ def _sending(cursor: Any, text: Any, params: Any) -> Sending:
     if params is not None and hasattr(cursor.cursor, "convert_query"):
         names = list(params) if isinstance(params, Mapping) else None
         text = cursor.cursor.convert_query(text, param_names=names)
-    return Sending(cursor.db, _drivers(cursor.db), connection, text, params)
+    declaring = server_side(cursor.cursor)
+    return Sending(cursor.db, _drivers(cursor.db), connection, text, params, cursor=declaring)

@@ -10,23 +10,35 @@ from gqt.engine import Intercepting, Watching
 from gqt_runner.capture.intercept import intercepted
 from gqt_runner.execution import LoadedEngine
 
-See = Callable[[object, str, object], None]
-"""Called with a driver's connection, and the text and parameters about to be sent on it."""
-
 
 class Sending(NamedTuple):
-    """A statement that an ORM is about to send."""
+    """A statement that is about to be sent."""
 
     source: Any
-    """Django's `DatabaseWrapper`, or SQLAlchemy's `Connection`."""
+    """Django's `DatabaseWrapper`, SQLAlchemy's `Connection`, or else the driver's connection."""
     drivers: Sequence[str]
     """The names by which its driver may be known."""
-    connection: object
+    connection: Any
     """The driver's own."""
-    text: str
+    text: Any
     params: object
     built_from: object = None
     """SQLAlchemy's statement."""
+    cursor: object = None
+    """The driver's, if it has a say in the plan: an ORM's is given only if it is server-side."""
+
+    @property
+    def database(self) -> object:
+        """Tells apart the engines that one session of SQLAlchemy uses."""
+        return getattr(self.source, "dialect", None)
+
+    def as_sent(self, engine: LoadedEngine) -> tuple[str, object]:
+        """The text and parameters, as the engine's `explain_on` takes them."""
+        plain = isinstance(self.text, str)
+        if (self.cursor is not None or not plain) and (driver := engine.can.get(Intercepting)):
+            cursor = self.connection.cursor() if self.cursor is None else self.cursor
+            return driver.sent_by(cursor, self.text, self.params)
+        return sql(self.text), self.params
 
 
 Hear = Callable[[Sending], None]
@@ -37,44 +49,48 @@ class Link(Protocol):
     def drivers(self) -> Sequence[str]:
         """The names by which its driver may be known."""
 
-    def watch(self, engine: LoadedEngine, see: See) -> AbstractContextManager[None]:
-        """A block within which `see` gets each statement."""
+    def watch(self, engine: LoadedEngine, hear: Hear) -> AbstractContextManager[None]:
+        """A block within which `hear` gets each statement. If it missed any, its end raises."""
 
-    def show(self, query: object, params: object, see: See) -> None:
-        """Give `see` the query as it would be sent, and do not send it."""
+    def show(self, query: object, params: object, hear: Hear) -> None:
+        """Give `hear` the query as it would be sent, and do not send it."""
 
 
 class DriverLink:
     def __init__(self, connection: Any) -> None:
-        if hasattr(connection, "__aenter__"):
-            hint = "asyncio connections are taken through SQLAlchemy"
-            raise GqtError(f"cannot plan on a bare {type(connection).__name__}", hint=hint)
         self._connection = connection
         self.drivers = packages_of(connection)
 
     @contextmanager
-    def watch(self, engine: LoadedEngine, see: See) -> Iterator[None]:
+    def watch(self, engine: LoadedEngine, hear: Hear) -> Iterator[None]:
+        def pass_on(cursor: Any, query: object, params: object) -> None:
+            if cursor.connection is self._connection:
+                hear(self._sending(query, params, cursor))
+
+        driver = engine.can.get(Intercepting)
         with ExitStack() as hooks:
             if watching := engine.can.get(Watching):
-                hooks.enter_context(
-                    watching.watch(self._connection, partial(see, self._connection))
-                )
-            elif driver := engine.can.get(Intercepting):
-                listener = partial(self._pass_on, driver, see)
-                for cursors, method in driver.sending_methods(self._connection):
-                    hooks.enter_context(intercepted(cursors, method, listener))
+                hooks.enter_context(watching.watch(self._connection, partial(self.show, hear=hear)))
+            elif driver and (methods := driver.sending_methods(self._connection)):
+                for cursors, method in methods:
+                    hooks.enter_context(intercepted(cursors, method, pass_on))
             else:
                 cause = f"{self.drivers[0]} does not tell what is sent on a connection"
-                raise GqtError(cause, hint="give each query to `plans.explain`")
+                hint = "give each query to `plans.explain`, or capture through SQLAlchemy or Django"
+                raise GqtError(cause, hint=hint)
             yield
 
-    def _pass_on(self, driver: Intercepting, see: See, cursor: Any, *call: object) -> None:
-        if cursor.connection is self._connection:
-            see(self._connection, *driver.sent_by(cursor, *call))
+    def show(self, query: object, params: object, hear: Hear) -> None:
+        hear(self._sending(query, params))
 
-    def show(self, query: Any, params: Any, see: See) -> None:
-        composed = hasattr(query, "as_string")
-        see(self._connection, query.as_string(self._connection) if composed else sql(query), params)
+    def _sending(self, query: object, params: object, cursor: object = None) -> Sending:
+        connection = self._connection
+        return Sending(connection, self.drivers, connection, query, params, cursor=cursor)
+
+
+def server_side(cursor: object) -> object:
+    """The cursor, if it is one that PostgreSQL's drivers declare on the server."""
+    return cursor if getattr(cursor, "name", None) else None
 
 
 def sql(query: object) -> str:

@@ -45,6 +45,8 @@ class Plans:
                 yield Capture(recorder)
             finally:
                 recorder.finished = True
+            with reported():
+                watching.close()
 
     @overload
     def explain(  # type: ignore[overload-overlap]
@@ -86,13 +88,11 @@ class Plans:
         with reported(), unwatched():
             if hasattr(connection, "sync_engine"):
                 raise GqtError("an AsyncEngine cannot explain", hint="give a session or connection")
-            link = link_to(connection)
+            link = link_to(connection, query)
             recorder = self._recorder(link, prefer_indexes)
             found: list[CapturedStatement] = []
             try:
-                link.show(
-                    query, params, lambda *captured: found.append(recorder.explain(*captured))
-                )
+                link.show(query, params, lambda sending: found.append(recorder.explain(sending)))
             except Exception as error:
                 if isinstance(error, GqtError) and not isinstance(error, StatementError):
                     raise

@@ -1,5 +1,6 @@
 """Planning each statement just before it first runs, and counting it from then on."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,11 +14,14 @@ from gqt.engine import Borrowing, Catalog, Outline
 from gqt.observation import Observation, Sender
 from gqt.plan import scans
 from gqt_runner.capture.held import HeldClaims
+from gqt_runner.capture.links import Sending, server_side
 from gqt_runner.capture.senders import CodeLine, locations, sender
 from gqt_runner.execution import LoadedEngine
 
 _ours = ContextVar("ours", default=False)
 _MOVES_PLANS = ("create", "drop", "alter", "analyze", "vacuum", "reindex", "set", "reset", "attach")
+# The way to choose a role or a tenant with a bound value, which `SET` does not take.
+_SETS = re.compile(r"\bset_config\s*\(", re.IGNORECASE)
 
 
 @contextmanager
@@ -76,46 +80,49 @@ class Recorder:
         self.finished = False
         self.prefer_indexes = prefer_indexes
         self._all: list[CapturedStatement] = []
-        self._by_text: dict[str, CapturedStatement] = {}
-        self._catalog: Catalog | None = None
+        self._planned: dict[tuple[object, ...], CapturedStatement] = {}
+        self._catalogs: dict[object, Catalog] = {}
         self._lock = Lock()
 
-    def see(self, connection: object, text: str, params: object) -> None:
+    def see(self, sending: Sending) -> None:
         """Runs inside the application, so it keeps its errors for the test's next check."""
         if _ours.get():
             return
+        text, params = sending.as_sent(self.engine)
+        key = (text, sending.database, server_side(sending.cursor) is None)
         with self._lock:
-            captured = self._by_text.get(text)
+            captured = self._planned.get(key)
             first = captured is None
             if captured is None:
-                captured = self._by_text[text] = CapturedStatement(self._planner.outline(text))
+                captured = self._planned[key] = CapturedStatement(self._planner.outline(text))
                 self._all.append(captured)
-            if captured.outline.verb in _MOVES_PLANS:
-                self._by_text, self._catalog = {}, None
+            if captured.outline.verb in _MOVES_PLANS or (first and _SETS.search(text)):
+                self._planned, self._catalogs = {}, {}
             if captured.outline.may_read or captured.outline.verb in INSERTING:
                 captured.senders[sender()] += 1
         if first and captured.outline.may_read:
             try:
-                self._plan(captured, connection, text, params)
+                self._plan(captured, sending, text, params)
             except Exception as error:
                 captured.error = reason(error)
             # A value such as NULL can prove that no row matches, and the next value need not.
             if captured.plan and not scans(captured.plan.physical) and not captured.only_inserts():
                 with self._lock:
-                    self._by_text.pop(text, None)
+                    self._planned.pop(key, None)
 
-    def explain(self, connection: object, text: str, params: object) -> CapturedStatement:
+    def explain(self, sending: Sending) -> CapturedStatement:
+        text, params = sending.as_sent(self.engine)
         captured = CapturedStatement(self._planner.outline(text), senders=Counter([sender()]))
         if not captured.outline.may_read:
             raise GqtError("nothing to check: this statement reads no table")
-        self._plan(captured, connection, text, params)
+        self._plan(captured, sending, text, params)
         return captured
 
     def _plan(
-        self, captured: CapturedStatement, connection: object, text: str, params: object
+        self, captured: CapturedStatement, sending: Sending, text: str, params: object
     ) -> None:
         # By the time of a claim the connection may be closed, and its temporary tables gone.
-        catalog = self._catalog
+        connection, catalog = sending.connection, self._catalogs.get(sending.database)
         with unwatched():
             plan = self._planner.explain_on(
                 connection, text, params, prefer_indexes=self.prefer_indexes, known=catalog
@@ -123,7 +130,7 @@ class Recorder:
             self.version = self.version or self._planner.version_on(connection)
             read = {table for scan in scans(plan.physical) if (table := scan.get("table"))}
             if catalog is None or not read <= catalog.keys():
-                catalog = self._catalog = self._planner.catalog_on(connection)
+                catalog = self._catalogs[sending.database] = self._planner.catalog_on(connection)
         if self.prefer_indexes:
             # The advice is to ask in just this way.
             plain = {name: replace(catalog[name], advice="") for name in read & catalog.keys()}

@@ -1,17 +1,19 @@
 """SQLAlchemy's engines, connections and sessions, with or without asyncio."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
-from sqlalchemy import Connection, Dialect, Engine, Executable, event, text
+from sqlalchemy import ClauseElement, Connection, Dialect, Engine, Executable, event, text
 from sqlalchemy.exc import UnboundExecutionError
 from sqlalchemy.orm import Query, Session, scoped_session
 
 from gqt import GqtError
-from gqt_runner.capture.links import Hear, See, Sending, sql
+from gqt_runner.capture.links import Hear, Sending, server_side, sql
 from gqt_runner.execution import LoadedEngine
+from gqt_runner.project import engines_by_driver
 
 _SYNC_HALVES = ("sync_session", "sync_connection", "sync_engine")
 
@@ -21,29 +23,43 @@ class _Seen(Exception):
 
 
 class SQLAlchemyLink:
-    def __init__(self, target: object) -> None:
+    def __init__(self, target: object, query: object = None) -> None:
+        """A session may have several engines. `query` tells which of them is meant."""
+        scoped = isinstance(target, scoped_session)
         target = target() if isinstance(target, scoped_session) else target
         target = next(filter(None, (getattr(target, name, None) for name in _SYNC_HALVES)), target)
         if not isinstance(target, Engine | Connection | Session):
             cause = f"expected a connection, found {type(target).__name__}"
             raise GqtError(cause, hint="give an Engine, a Connection or a Session")
         self._target = target
-        try:
-            self._bind = target.get_bind() if isinstance(target, Session) else target
-        except UnboundExecutionError:
-            raise GqtError("this session has no one engine", hint="give the engine") from None
+        # A scope gives way to new sessions, of a class that its `sessionmaker` made for them.
+        self._sessions = type(target) if scoped and type(target) is not Session else target
+        self._bind = _bind_for(target, query) if isinstance(target, Session) else target
         self.drivers = _drivers(self._bind.dialect)
 
-    def watch(self, engine: LoadedEngine, see: See) -> AbstractContextManager[None]:
-        only = self._bind if isinstance(self._bind, Connection) else None
+    @contextmanager
+    def watch(self, engine: LoadedEngine, hear: Hear) -> Iterator[None]:
+        target = self._target
+        with ExitStack() as hooks:
+            binds = _WatchedBinds(engine.name, hear, hooks)
+            binds.add(self._bind)
+            if isinstance(target, Session):
+                for bind in _declared_binds(target):
+                    binds.add(bind)
+                # A `get_bind` of the application's own may give any engine.
+                for bind in list(getattr(target.get_transaction(), "_connections", ())):
+                    if isinstance(bind, Connection):
+                        binds.begun(target, None, bind)
+                hooks.enter_context(_listening(self._sessions, "after_begin", binds.begun))
+            yield
+        if binds.missed:
+            cause = (
+                f"the session also sent statements through {binds.missed}, which were not planned"
+            )
+            hint = f"this capture is on {engine.name}: give each Engine a capture of its own"
+            raise GqtError(cause, hint=hint)
 
-        def hear(sending: Sending) -> None:
-            if only is None or sending.source is only:
-                see(sending.connection, sending.text, sending.params)
-
-        return watch_sqlalchemy(hear, self._bind.dialect)
-
-    def show(self, query: Any, params: Any, see: See) -> None:
+    def show(self, query: Any, params: Any, hear: Hear) -> None:
         """Only a start at running it applies the types, defaults and options of a statement."""
         query = query.statement if isinstance(query, Query) else query
         statement = query if isinstance(query, Executable) else text(sql(query))
@@ -51,9 +67,9 @@ class SQLAlchemyLink:
         def stop(
             conn: Any, cursor: Any, captured: str, values: Any, context: Any, many: bool
         ) -> None:
-            cursor.close()
             first = values[0] if isinstance(values, list) else values
-            see(conn.connection.dbapi_connection, captured, first)
+            with closing(cursor):
+                hear(_sending(cursor, captured, first, context))
             raise _Seen
 
         with (
@@ -69,7 +85,7 @@ class SQLAlchemyLink:
         target, bind = self._target, self._bind
         with ExitStack() as sparing, ExitStack() as ours:
             if isinstance(target, Session) and target.in_transaction():
-                connection = target.connection()
+                connection = target.connection({"bind": bind})
             elif isinstance(bind, Connection):
                 connection = bind
             else:
@@ -83,14 +99,62 @@ class SQLAlchemyLink:
             yield connection
 
 
+class _WatchedBinds:
+    """The engines that a capture watches, and the connections that it watches alone."""
+
+    def __init__(self, engine: str, hear: Hear, hooks: ExitStack) -> None:
+        self.missed = ""
+        """The driver of another kind of database, on which something was sent."""
+        self._engine, self._hear, self._hooks = engine, hear, hooks
+        self._dialects: set[Dialect] = set()
+        self._binds: set[Dialect | Connection] = set()
+
+    def add(self, bind: Engine | Connection) -> None:
+        dialect = bind.dialect
+        self._binds.add(bind if isinstance(bind, Connection) else dialect)
+        if dialect not in self._dialects:
+            self._dialects.add(dialect)
+            alike = self._engine in map(engines_by_driver().get, _drivers(dialect))
+            self._hooks.enter_context(watch_sqlalchemy(partial(self._pass_on, alike), dialect))
+
+    def begun(self, session: Session, transaction: object, connection: Connection) -> None:
+        if connection not in self._binds:
+            self.add(connection.engine)
+
+    def _pass_on(self, alike: bool, sending: Sending) -> None:
+        if sending.source.dialect in self._binds or sending.source in self._binds:
+            if alike:
+                self._hear(sending)
+            else:
+                self.missed = sending.drivers[0]
+
+
+def _declared_binds(session: Session) -> list[Engine | Connection]:
+    """`binds` is private before SQLAlchemy 2.1."""
+    binds: Any = getattr(session, "binds", None) or getattr(session, "_Session__binds", {})
+    return list(binds.values())
+
+
+def _bind_for(session: Session, query: Any) -> Engine | Connection:
+    query = query.statement if isinstance(query, Query) else query
+    try:
+        if not isinstance(query, ClauseElement):
+            return session.get_bind()
+        # As `Session.execute` finds it.
+        subject = query._propagate_attrs.get("plugin_subject")
+        return session.get_bind(mapper=subject and subject.mapper, clause=query)
+    except UnboundExecutionError:
+        if query is None and (declared := _declared_binds(session)):
+            return declared[0]
+        raise GqtError("this session has no one engine", hint="give the engine") from None
+
+
 @contextmanager
 def watch_sqlalchemy(hear: Hear, dialect: Dialect | type[Dialect] = Dialect) -> Iterator[None]:
     """The engines of one dialect, or else every engine, made before the block or within it."""
 
     def one(cursor: Any, statement: str, params: Any, context: Any) -> None:
-        source, built_from = context.root_connection, context.invoked_statement
-        connection = source.connection.dbapi_connection
-        hear(Sending(source, _drivers(source.dialect), connection, statement, params, built_from))
+        hear(_sending(cursor, statement, params, context))
 
     def many(cursor: Any, statement: str, rows: Any, context: Any) -> None:
         one(cursor, statement, rows[0], context)
@@ -107,11 +171,20 @@ def watch_sqlalchemy(hear: Hear, dialect: Dialect | type[Dialect] = Dialect) -> 
         yield
 
 
+def _sending(cursor: object, statement: str, params: object, context: Any) -> Sending:
+    source = context.root_connection
+    drivers, connection = _drivers(source.dialect), source.connection.dbapi_connection
+    built_from = context.invoked_statement
+    return Sending(source, drivers, connection, statement, params, built_from, server_side(cursor))
+
+
 def _drivers(dialect: Dialect) -> list[str]:
     return [dialect.driver, getattr(dialect.loaded_dbapi, "__name__", "").partition(".")[0]]
 
 
 def _in_transaction(driver: Any) -> bool:
+    if hasattr(driver, "is_in_transaction"):
+        return bool(driver.is_in_transaction())
     status = getattr(getattr(driver, "info", None), "transaction_status", None)
     return bool(status or getattr(driver, "in_transaction", None))
 

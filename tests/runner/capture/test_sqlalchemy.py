@@ -3,9 +3,16 @@ import inspect
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import create_engine, delete, event, insert, select, update
+from sqlalchemy import create_engine, delete, event, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
-from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+from sqlalchemy.orm import (
+    DeclarativeBase,
+    Mapped,
+    Session,
+    mapped_column,
+    scoped_session,
+    sessionmaker,
+)
 from sqlalchemy.pool import SingletonThreadPool, StaticPool
 from sqlalchemy.types import Integer, TypeDecorator
 
@@ -134,9 +141,9 @@ def test_mistaken_parameters_fail_without_a_traceback(plans, engine, failure, pa
 
 
 def test_another_driver_is_refused_by_name(plans, engine, failure, monkeypatch):
-    monkeypatch.setattr(engine.dialect, "driver", "asyncpg")
+    monkeypatch.setattr(engine.dialect, "driver", "pg8000")
     monkeypatch.setattr(engine.dialect, "loaded_dbapi", object())
-    assert "the driver `asyncpg`" in failure(plans.capture(engine).__enter__)
+    assert "the driver `pg8000`" in failure(plans.capture(engine).__enter__)
 
 
 def test_asyncio(plans, url, failure):
@@ -173,3 +180,48 @@ def test_an_old_sqlalchemy_is_named(plans, monkeypatch):
     monkeypatch.setattr("sqlalchemy.__version__", "1.4.54")
     with pytest.raises(pytest.fail.Exception, match=r"SQLAlchemy 2\.0 or later, and this is 1\.4"):
         plans.explain(create_engine("sqlite://"), "SELECT 1")
+
+
+@pytest.fixture
+def archive():
+    """Another database, whose `orders` has no index."""
+    engine = create_engine("sqlite://")
+    Base.metadata.create_all(engine)
+    yield engine
+    engine.dispose()
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("how", ["binds", "binds alone", "routed", "routed before", "scoped"])
+def test_every_engine_of_a_session_is_watched(plans, engine, archive, failure, how):
+    class Routed(Session):
+        def get_bind(self, mapper=None, **rest):
+            return archive if mapper else engine
+
+    target = {
+        "binds": Session(engine, binds={Order: archive}),
+        "binds alone": Session(binds={Order: archive}),
+        "scoped": scoped_session(sessionmaker(class_=Routed)),
+    }.get(how, Routed())
+    if how == "routed before":
+        target.get(Order, 1)
+    with plans.capture(target) as seen:
+        if how == "scoped":
+            target.remove()
+        # The same text, where it has an index.
+        with engine.connect() as connection:
+            connection.execute(OF_CUSTOMER)
+        target.scalars(OF_CUSTOMER).all()
+    for checked in (seen, plans.explain(target, OF_CUSTOMER)):
+        assert "orders has no index on customer_id" in failure(checked.check, PROBE)
+    target.close()
+
+
+@pytest.mark.parametrize("url", ["postgres"], indirect=True)
+def test_a_session_that_uses_two_kinds_of_database_fails(plans, engine, archive, failure):
+    def work(query):
+        with Session(engine, binds={Order: archive}) as session, plans.capture(session):
+            session.execute(query)
+
+    work(text("SELECT * FROM customers"))
+    assert "also sent statements through pysqlite" in failure(work, OF_CUSTOMER)

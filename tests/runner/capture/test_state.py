@@ -115,3 +115,38 @@ def test_values_are_bound_as_the_sending_cursor_binds_them(plans, pg, kind, test
     with plans.capture(pg, prefer_indexes=True) as seen:
         getattr(psycopg, kind)(pg).execute(f"SELECT * FROM orders WHERE {test}", [1, "1 day"])
     seen.check("scan orders: access index_probe id")
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_a_replaced_trace_callback_fails_the_capture_and_stays(plans, lite, failure, own):
+    traced = []
+
+    def work():
+        with plans.capture(lite):
+            lite.execute("SELECT * FROM orders WHERE id = 1")
+            lite.set_trace_callback(traced.append if own else None)
+
+    assert "`set_trace_callback` was called" in failure(work)
+    lite.execute("SELECT 1")
+    assert traced == ["SELECT 1"] * own
+    with plans.capture(lite) as seen:
+        lite.execute("SELECT * FROM orders WHERE id = 1")
+        lite.close()
+    seen.check("no full scan")
+
+
+@pytest.mark.parametrize("become", ["SET ROLE tenant", "SELECT set_config('role', 'tenant', true)"])
+def test_row_security_applies_as_it_does_to_the_connection(plans, pg, failure, become):
+    """`lower` may leak what it is given, so under a policy no index can serve it."""
+    query = "SELECT id FROM orders WHERE lower(status) = 'open'"
+    pg.execute("""
+        CREATE ROLE tenant; GRANT SELECT ON orders TO tenant;
+        CREATE INDEX ON orders (lower(status));
+        ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON orders USING (paid)""")
+    with plans.capture(pg, prefer_indexes=True) as seen:
+        pg.execute(query)
+        pg.execute(become)
+        pg.execute(query)
+    as_owner, as_tenant = seen.statements
+    as_owner.check("no full scan")
+    assert "claim failed" in failure(as_tenant.check, "no full scan")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from psycopg2 import extensions  # type: ignore[import-untyped]
+from psycopg2 import extensions
 
 from gqt_engines.postgres.cursors.base import BorrowedCursor
 from gqt_engines.postgres.cursors.sent import values_of
