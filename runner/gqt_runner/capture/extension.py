@@ -51,14 +51,16 @@ class PlanExtension(SingleFileSnapshotExtension):
 
 
 def plan_snapshot(request: pytest.FixtureRequest, snapshots: SnapshotsOfTest) -> SnapshotAssertion:
-    try:
-        syrupy = request.getfixturevalue("snapshot")
-    except pytest.FixtureLookupError:
-        syrupy = None
-    if not isinstance(syrupy, SnapshotAssertion):
-        hint = "turn syrupy on, and rename any other fixture that is called `snapshot`"
-        raise GqtError("`plans.snapshot` needs syrupy's `snapshot` fixture", hint=hint)
-    assertion = syrupy.use_extension(PlanExtension)
+    """Made as syrupy's own fixture makes it, since no fixture can be asked for in teardown."""
+    session = getattr(request.config, "_syrupy", None)
+    if session is None:
+        raise GqtError("`plans.snapshot` needs syrupy", hint="turn that plugin on")
+    assertion = SnapshotAssertion(
+        session=session,
+        extension_class=PlanExtension,
+        test_location=PyTestLocation(request.node),
+        update_snapshots=request.config.option.update_snapshots,
+    )
     assert isinstance(assertion.extension, PlanExtension)
     assertion.extension.snapshots = snapshots
     return assertion
