@@ -42,6 +42,8 @@ LANGUAGES = {
             "SELECT shelf FROM item i WHERE shelf = 7",
             "SELECT i.shelf FROM item i JOIN box b ON b.n = i.n",
             "SELECT i.shelf FROM item i JOIN box b ON b.n = i.n GROUP BY i.shelf",
+            "SELECT shelf FROM item i WHERE n = 7",
+            "SELECT i.shelf FROM item i CROSS JOIN box b",
         ],
     },
     "gq": {
@@ -52,6 +54,8 @@ LANGUAGES = {
             "query q() { match { $i: Item { shelf: 7 } } return { $i.n as n } }",
             "query q() { match { $i: Item } return { $i.n as n } order { $i.n } }",
             "query q() { match { $b: Box  $b holds $i } return { $i.n as n } }",
+            "query q() { match { $i: Item { n: 7 } } return { $i.n as n } }",
+            "query q() { match { $i: Item { shelf: 7 }  $b: Box } return { $i.n as n } }",
         ],
     },
 }
@@ -76,6 +80,9 @@ CLAIMS = {
     "`no full scan`": ["no full scan except {box}", "no full scan except {item}, {box}"],
     "`access index_probe COLUMN`": [SCAN + "access index_probe shelf"],
     "`access index_probe COLUMN using INDEX`": [SCAN + "access index_probe shelf using {index}"],
+    "`no unindexed filter`": ["no unindexed filter"],
+    "`no repeated scan`": ["no repeated scan"],
+    "`no cross join`": ["no cross join"],
     "`covering`": [SCAN + "covering"],
     "`no scan TABLE`": ["no scan {item}", "no scan {box}"],
     "`columns [...]`": [SCAN + "not columns [shelf]", SCAN + "not columns [n]"],
