@@ -5,7 +5,7 @@ settings. It must be an `Engine` whose sessions are `Session`s. Every other prot
 optional capability, which an engine or a session lists in its `Capabilities`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -247,6 +247,38 @@ class Borrowing(Protocol):
     def version_on(self, connection: Any) -> str: ...
 
 
+class PlanningCopy(Protocol):
+    """An application's schema without its rows, planned as if its tables were large.
+
+    It is built when it is first asked for a plan or its catalog, and not before.
+    """
+
+    def detach(self, connection: Any, text: str, params: Any) -> Hashable:
+        """A statement, as `explain_on` takes it, in a form that outlasts its connection."""
+
+    def explain(self, statement: Any) -> Plan:
+        """Of what `detach` gave. Raises `StatementError` if the copy refuses it."""
+
+    def catalog(self) -> "Catalog": ...
+
+    def with_index(self, table: str, keys: Sequence[str]) -> AbstractContextManager[str]:
+        """A block within which the table has an index on these columns or expressions.
+
+        It gives the SQL that makes the index, or raises `StatementError` if there can be none.
+        """
+
+
+@runtime_checkable
+class Copying(Protocol):
+    """For an engine that is `Borrowing`. If it is `Stopping`, that removes its copies."""
+
+    def copy_of(self, connection: Any) -> PlanningCopy:
+        """Of the schema as this connection sees it now. Equal schemas have the same copy.
+
+        Raises `StatementError` only if the connection would refuse the application's statement too.
+        """
+
+
 Watcher = Callable[[str, Any], None]
 """Called with a statement's text and parameters, as `explain_on` takes them, before it runs."""
 
@@ -287,6 +319,8 @@ class Table:
     indexes: Sequence[Index] = ()
     advice: str = ""
     """Why the planner may pass over this table's indexes. Shown when a probe claim fails."""
+    few_valued: Sequence[str] = ()
+    """On a planning copy, the columns by which an index narrows little: booleans and enums."""
 
 
 Catalog = Mapping[str, Table]

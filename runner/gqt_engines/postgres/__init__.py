@@ -2,36 +2,50 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gqt import EngineUnavailable, Fixture, Plan, Session, Workspace
-from gqt.engine import Borrowing, Capabilities, Catalog, Indexing, Intercepting, Stopping
+from gqt.engine import (
+    Borrowing,
+    Capabilities,
+    Catalog,
+    Copying,
+    Indexing,
+    Intercepting,
+    PlanningCopy,
+    Stopping,
+)
 from gqt_engines.postgres.cursors import as_sent, server_version
 from gqt_engines.postgres.placeholders import PLACEHOLDER
 from gqt_engines.postgres.settings import Settings
 from gqt_engines.sql import SqlEngine, SqlSession
 
 if TYPE_CHECKING:
+    from gqt_engines.postgres.planning_copy import PlanningCopies
     from gqt_engines.postgres.server import Server
 
 
 class PostgresEngine(SqlEngine):
     placeholder = PLACEHOLDER
-    capabilities = Capabilities(Borrowing, Indexing, Intercepting, Stopping)
+    capabilities = Capabilities(Borrowing, Copying, Indexing, Intercepting, Stopping)
 
     def __init__(self, settings: Mapping[str, object]) -> None:
         self._settings = Settings.read(settings)
 
     @cached_property
     def _server(self) -> "Server":
-        try:
-            import psycopg
-        except ImportError:
-            hint = "pip install 'pytest-gqt[postgres]'"
-            raise EngineUnavailable("the postgres engine needs psycopg", hint=hint) from None
+        _require_psycopg("the postgres engine")
         from gqt_engines.postgres.server import Server
 
         return Server(self._settings)
+
+    @cached_property
+    def _copies(self) -> "PlanningCopies":
+        _require_psycopg("a planning copy")
+        from gqt_engines.postgres.planning_copy import PlanningCopies
+
+        return PlanningCopies()
 
     def version(self) -> str:
         return self._server.version
@@ -42,6 +56,11 @@ class PostgresEngine(SqlEngine):
     def stop(self) -> None:
         if server := vars(self).pop("_server", None):
             server.stop()
+        if copies := vars(self).get("_copies"):
+            copies.close()
+
+    def copy_of(self, connection: Any) -> PlanningCopy:
+        return self._copies.of(connection)
 
     def explain_on(
         self,
@@ -73,3 +92,11 @@ class PostgresEngine(SqlEngine):
 
     def sent_by(self, cursor: object, query: object, params: object) -> tuple[str, object]:
         return as_sent(cursor, query, params)
+
+
+def _require_psycopg(what: str) -> None:
+    try:
+        import_module("psycopg")
+    except ImportError:
+        hint = "pip install 'pytest-gqt[postgres]'"
+        raise EngineUnavailable(f"{what} needs psycopg", hint=hint) from None

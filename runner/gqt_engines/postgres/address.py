@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import psycopg
@@ -13,11 +14,48 @@ from gqt_engines.postgres.driver import Connection
 
 # Types whose Python objects are no cell values.
 _AS_TEXT = ("uuid", "interval", "inet", "cidr")
+_CHECK_THE_URL = "check GQT_POSTGRES_URL, or unset it to use a throwaway cluster"
+_LOGIN = (
+    "host",
+    "hostaddr",
+    "port",
+    "user",
+    "passfile",
+    "sslmode",
+    "sslcert",
+    "sslkey",
+    "sslrootcert",
+)
 
 
 class Address:
-    def __init__(self, parameters: Mapping[str, str]) -> None:
-        self._parameters = parameters
+    def __init__(self, parameters: Mapping[str, str], remedy: str = _CHECK_THE_URL) -> None:
+        """`remedy` says what to do if the server cannot be reached."""
+        self._parameters, self._remedy = parameters, remedy
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Address) and self._parameters == other._parameters
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._parameters.items()))
+
+    @classmethod
+    def beside(cls, connection: Any) -> "Address":
+        """The server and the user of an application's connection, without its database."""
+        own = getattr(connection, "driver_connection", connection)
+        if hasattr(own, "info"):
+            info = own.info
+            given = (
+                info.dsn_parameters if hasattr(info, "dsn_parameters") else info.get_parameters()
+            )
+            login = {name: given.get(name) for name in _LOGIN} | {"password": info.password}
+        else:
+            # asyncpg has no public word on this. A socket's address is the path of its file.
+            place = own._addr.rsplit("/.s.PGSQL.", 1) if isinstance(own._addr, str) else own._addr
+            login = {"host": place[0], "port": place[1]}
+            login |= {"user": own._params.user, "password": own._params.password}
+        remedy = "the planning copy is made by the tests' user, through the database `postgres`"
+        return cls({name: str(value) for name, value in login.items() if value}, remedy)
 
     @classmethod
     def parse(cls, url: str) -> "Address":
@@ -53,8 +91,7 @@ class Address:
                 connection.adapters.register_loader(name, TextLoader)
             return connection
         # Raised out here, so that psycopg's frames, which hold the password, are not chained.
-        hint = "check GQT_POSTGRES_URL, or unset it to use a throwaway cluster"
-        raise EngineUnavailable(f"cannot reach PostgreSQL: {cause}", hint=hint)
+        raise EngineUnavailable(f"cannot reach PostgreSQL: {cause}", hint=self._remedy)
 
     def url(self, database: str) -> str:
         """A URL that both libpq and SQLAlchemy read."""

@@ -21,6 +21,7 @@ from gqt.engine import (
     Building,
     Capabilities,
     Catalog,
+    Copying,
     Indexing,
     Stopping,
     Watcher,
@@ -36,6 +37,7 @@ from gqt_engines.sqlite.dialect import (
     build,
     explain_plan,
 )
+from gqt_engines.sqlite.planning_copy import SchemaDump, SQLiteCopy, dump_schema
 from gqt_engines.sqlite.schema import Schema, read_schema
 from gqt_engines.sqlite.watching import PLACEHOLDER, watching
 
@@ -46,13 +48,14 @@ _serial = itertools.count()
 
 class SQLiteEngine(SqlEngine):
     placeholder = PLACEHOLDER
-    capabilities = Capabilities(Borrowing, Building, Indexing, Stopping, Watching)
+    capabilities = Capabilities(Borrowing, Building, Copying, Indexing, Stopping, Watching)
 
     def __init__(self, settings: Mapping[str, object]) -> None:
         check_settings(settings, _PRAGMAS)
         self._pragmas = [f"PRAGMA {name} = {int(bool(value))}" for name, value in settings.items()]
         self._schemas: dict[str, Schema] = {}
         self._spare = SpareConnection()
+        self._copies: dict[SchemaDump, SQLiteCopy] = {}
 
     def version(self) -> str:
         if sqlite3.sqlite_version_info < (3, 36):
@@ -80,6 +83,12 @@ class SQLiteEngine(SqlEngine):
 
     def stop(self) -> None:
         self._spare.keep("", None)
+        for copy in self._copies.values():
+            copy.close()
+
+    def copy_of(self, connection: sqlite3.Connection) -> SQLiteCopy:
+        dump = dump_schema(connection)
+        return self._copies.setdefault(dump, SQLiteCopy(dump))
 
     def explain_on(
         self,

@@ -1,0 +1,166 @@
+"""An application's schema in an empty database in memory.
+
+It has no statistics, and without them SQLite takes every table to be large.
+"""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from gqt import GqtError, Plan, StatementError
+from gqt.engine import Catalog
+from gqt_engines.sqlite.dialect import REFUSALS, explain_plan
+from gqt_engines.sqlite.schema import Row, Schema, fetch, quote, read_schema
+
+# By name, since SQLite breaks a tie between two indexes by the order in which they were made.
+_DEFINITIONS = """
+    SELECT group_concat(sql, char(0)) FROM (
+        SELECT sql FROM {}.sqlite_master
+        WHERE sql IS NOT NULL AND name NOT LIKE 'sqlite!_%' ESCAPE '!'
+        ORDER BY instr('table index view trigger', type), name)"""
+_SETTINGS = "SELECT foreign_keys, 'a' NOT LIKE 'A' FROM pragma_foreign_keys"
+_FUNCTIONS = "SELECT name, narg, type FROM pragma_function_list WHERE NOT builtin ORDER BY 1, 2, 3"
+_BEFORE_NAME = re.compile(r"CREATE (?:UNIQUE |VIRTUAL )?\w+ ")
+
+
+class SchemaDump(NamedTuple):
+    """All that plans depend on. Equal for equal schemas."""
+
+    databases: tuple[Row, ...]
+    """Each one's name, with its statements joined by NUL."""
+    settings: Row
+    functions: tuple[Row, ...]
+    collations: tuple[str, ...]
+
+
+def dump_schema(connection: sqlite3.Connection) -> SchemaDump:
+    try:
+        names = [row[1] for row in fetch(connection, "PRAGMA database_list")]
+        return SchemaDump(
+            tuple((n, *fetch(connection, _DEFINITIONS.format(quote(n)))[0]) for n in names),
+            tuple(fetch(connection, _SETTINGS)[0]),
+            tuple(map(tuple, fetch(connection, _FUNCTIONS))),
+            tuple(sorted(row[1] for row in fetch(connection, "PRAGMA collation_list"))),
+        )
+    except sqlite3.Error as error:
+        # What keeps us from the schema, a lock or a closed connection, keeps the application too.
+        raise StatementError(f"cannot read the schema: {error}") from None
+
+
+@dataclass(frozen=True, slots=True)
+class _Statement:
+    text: str
+    spelled_params: str
+    params: object = field(compare=False)
+
+
+class SQLiteCopy:
+    def __init__(self, dump: SchemaDump) -> None:
+        self._dump = dump
+        self._with_index: Schema | None = None
+
+    def detach(self, connection: object, text: str, params: Any) -> _Statement:
+        values = dict(params) if isinstance(params, Mapping) else tuple(params or ())
+        return _Statement(text, repr(values), values)
+
+    def explain(self, statement: _Statement) -> Plan:
+        schema = self._with_index or self._schema
+        try:
+            return explain_plan(self._connection, statement.text, statement.params, schema)
+        except REFUSALS as error:
+            raise StatementError(str(error)) from None
+
+    def catalog(self) -> Catalog:
+        return (self._with_index or self._schema).tables
+
+    @contextmanager
+    def with_index(self, table: str, keys: Sequence[str]) -> Iterator[str]:
+        columns = self._schema.tables[table].columns
+        name = re.sub(r"\W+", "_", " ".join([table, *keys, "idx"]))
+        spelled = ", ".join(_quoted(key) if key in columns else key for key in keys)
+        statement = f"CREATE INDEX {name} ON {_quoted(table)} ({spelled})"
+        self._connection.execute("BEGIN")
+        try:
+            try:
+                self._connection.execute(statement)
+            except sqlite3.Error as error:
+                raise StatementError(str(error)) from None
+            self._with_index = self._read_schema()
+            yield statement
+        finally:
+            self._with_index = None
+            self._connection.execute("ROLLBACK")
+
+    def close(self) -> None:
+        if connection := vars(self).pop("_connection", None):
+            connection.close()
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return self._read_schema()
+
+    def _read_schema(self) -> Schema:
+        schema = read_schema(self._connection)
+        booleans = "SELECT name FROM pragma_table_xinfo(?) WHERE type LIKE 'bool%'"
+        for name, table in schema.tables.items():
+            found = [column for (column,) in fetch(self._connection, booleans, [name])]
+            schema.tables[name] = replace(table, few_valued=found)
+        return schema
+
+    @cached_property
+    def _connection(self) -> sqlite3.Connection:
+        # A cached EXPLAIN is not prepared again when the schema changes.
+        copy = sqlite3.connect(
+            ":memory:", isolation_level=None, cached_statements=0, check_same_thread=False
+        )
+        for pragma in zip(
+            ("foreign_keys", "case_sensitive_like"), self._dump.settings, strict=True
+        ):
+            copy.execute("PRAGMA {} = {}".format(*pragma))
+        _define_stand_ins(copy, self._dump)
+        for database, statements in self._dump.databases:
+            if database not in ("main", "temp"):
+                copy.execute(f"ATTACH ':memory:' AS {quote(database)}")
+            for statement in filter(None, (statements or "").split("\0")):
+                _define(copy, database, statement)
+        return copy
+
+
+def _define_stand_ins(copy: sqlite3.Connection, dump: SchemaDump) -> None:
+    """For the application's functions and collations, which are named but never called."""
+    own = {row[0] for row in fetch(copy, _FUNCTIONS)}
+    for name, arguments, kind in dump.functions:
+        if name not in own and kind == "s":
+            copy.create_function(name, arguments, _nothing, deterministic=True)
+        elif name not in own:
+            copy.create_window_function(name, arguments, _nothing)
+    for name in set(dump.collations) - {"BINARY", "NOCASE", "RTRIM"}:
+        copy.create_collation(name, _nothing)
+
+
+def _nothing(*arguments: object) -> Any:
+    return None
+
+
+def _define(copy: sqlite3.Connection, database: str, statement: str) -> None:
+    try:
+        copy.execute(_BEFORE_NAME.sub(lambda m: f"{m[0]}{quote(database)}.", statement, count=1))
+    except sqlite3.Error as error:
+        # A virtual table makes its own shadow tables, and its module may be an extension that we
+        # lack. The statements that read it are then refused.
+        is_table_or_index = re.match("CREATE (TABLE|(UNIQUE )?INDEX)", statement)
+        if is_table_or_index and "already exists" not in str(error):
+            cause = f"cannot make the planning copy: {error}"
+            raise GqtError(cause, hint=f"in: {statement[:200]}") from None
+
+
+def _quoted(name: str) -> str:
+    """Only if it must be, as a keyword must."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(":memory:")) as probe:
+        if name.isidentifier() and probe.execute(f"CREATE TABLE {name} ({name})"):
+            return name
+    return quote(name)
