@@ -132,9 +132,15 @@ class ReceiptWriter:
             self._note_snapshots(outcome, status)
             if status == CHECKED and (held := outcome.get("claims")):
                 self._receipt.claims[f"{module}::{name}"] = [
-                    HeldClaim(claim=text, engine=on, file=self._tree.relative(Path(file)), line=n)
+                    HeldClaim(claim=text, engine=on, file=self._source_of(file), line=n)
                     for text, on, file, n in held
                 ]
+
+    def _source_of(self, file: str) -> str:
+        """Cached bytecode keeps the path that its file had before the checkout was moved."""
+        parts = self._tree.relative(Path(file)).split("/")
+        tails = ("/".join(parts[start:]) for start in range(len(parts) if parts[0] == ".." else 0))
+        return next((tail for tail in tails if tail in self._receipt.files), "/".join(parts))
 
     def _note_snapshots(self, outcome: Outcome, status: str) -> None:
         for check in outcome["checks"]:

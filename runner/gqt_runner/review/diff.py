@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from gqt import GqtError
 from gqt.changes import Direction, Edit, pair_up
@@ -13,13 +12,13 @@ from gqt_runner import PLANS_FOLDER
 from gqt_runner.project import Config
 from gqt_runner.review.git import ListedTree, Versions
 from gqt_runner.review.items import ReviewItem, step_name
+from gqt_runner.review.moves import config_lost, suite_left
+from gqt_runner.review.python_tests import eased_test, new_indexes
 from gqt_runner.review.renamed_tests import lost_probes, name_of_test, renamed_snapshots
 from gqt_runner.review.snapshots import moved, snapshot_items
 from gqt_runner.review.sources import SOURCE_KINDS, SourceKind, kind_of, source_of
 from gqt_runner.review.trees import FileTree
 
-# The folders that pytest does not enter unless it is told to.
-_UNSEARCHED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
 _CONFIG_SUFFIXES = (".toml", ".ini", ".cfg")
 
 
@@ -77,6 +76,8 @@ class _Diff:
                     edits += settings.pytest_edits(old, new, path)
                 if name == "pyproject.toml":
                     edits += settings.config_edits(_config(old, path), new.project(path).config)
+            elif name == "pyproject.toml" and old.has(path):
+                edits += settings.unchecked_edits(_config(old, path), _config(new, path))
             yield from (ReviewItem.of_edit(edit, path) for edit in edits)
 
     def _supplied(self) -> Iterator[ReviewItem]:
@@ -87,7 +88,11 @@ class _Diff:
         for path in versions.touched:
             if path.endswith(".gqt") and not self._old.has(path) and path not in self._moved_to:
                 edits = supplied.new_case_edits(self._new, path)
-                yield from (ReviewItem.of_edit(edit, path) for edit in edits)
+            elif path.endswith(".py") and self._records_claims(path, path):
+                edits = new_indexes(self._old, self._new, path)
+            else:
+                continue
+            yield from (ReviewItem.of_edit(edit, path) for edit in edits)
 
     def _renamed_tests(self, files: list[str]) -> Iterator[ReviewItem]:
         """A test is known by what its snapshot holds, in whichever module it is now."""
@@ -106,7 +111,10 @@ class _Diff:
             yield replace(moved(edit, there), snapshot=now, engine=after[now].engine)
             edits = list(lost_probes(before[was], after[now]))
             if here and there:
-                edits += self._edits_of_reach(here, there, former, name)
+                edits += config_lost(old, here, new, there, former, name)
+                if not self._is_witnessed(here, there):
+                    edits += eased_test(old, here, former, new, there, name)
+                    edits += suite_left("test", old, here, new, there) if here != there else ()
             elif here:
                 edits.append(Edit("snapshot", "moved away from its test", was))
             if new.leaves_unchecked(now) and not old.leaves_unchecked(was):
@@ -183,7 +191,9 @@ class _Diff:
             edits = [edit for edit in edits if not self._is_needless_guess(edit, was, now)]
             before, after = kind.snapshots(old, was), kind.snapshots(new, now)
             if was != now:
-                edits += self._edits_of_move(kind, was, now)
+                edits += config_lost(old, was, new, now)
+                if not (was.endswith(".py") and self._is_witnessed(was, now)):
+                    edits += suite_left(kind.noun, old, was, new, now)
         except GqtError as error:
             if was != now or not self._same(was, now) or _config(old, was) != _config(new, now):
                 line = error.at.line if error.at else 0
@@ -200,42 +210,6 @@ class _Diff:
             self._compared[0].add(here)
             self._compared[1].add(there)
             yield from self._snapshot(now, here, there)
-
-    def _edits_of_move(self, kind: SourceKind, was: str, now: str) -> Iterator[Edit]:
-        """A move can take a file out of pytest's reach, or into a project that tolerates more."""
-        old, new = self._old, self._new
-        yield from self._edits_of_reach(was, now)
-        if was.endswith(".py") and self._is_witnessed(was, now):
-            return
-        before, after = old.project(was), new.project(now)
-        suite = before.suite((old.root / was).parent)
-        fixtures = after.suite((new.root / now).parent).fixtures
-        home = f"{old.relative(before.root)}/".lstrip("/")
-        project_moved = (
-            old.has(f"{home}pyproject.toml")
-            and not new.has(f"{home}pyproject.toml")
-            and new.root / now == after.root / was.removeprefix(home)
-        )
-        if not (project_moved or (new.root / now).is_relative_to(suite.cases)):
-            yield Edit(kind.noun, "moved out of its suite", f"{old.relative(suite.cases)}/")
-        elif not (project_moved or was.endswith(".py")) and fixtures != suite.fixtures:
-            yield Edit("fixture", "swapped", f"for one in {new.relative(fixtures)}/")
-        for folder in sorted(set(now.split("/")[:-1]) - set(was.split("/")[:-1])):
-            if any(fnmatchcase(folder, pattern) for pattern in _UNSEARCHED):
-                yield Edit(kind.noun, "hidden from pytest", f"it does not search {folder}/")
-
-    def _edits_of_reach(
-        self, was: str, now: str, former: str | None = None, name: str | None = None
-    ) -> Iterator[Edit]:
-        """What the configuration asks at the old place, and not at the new."""
-        from gqt_runner.review.settings import config_edits
-
-        old, new = self._old, self._new
-        if new.leaves_unchecked(now, name) and not old.leaves_unchecked(was, former):
-            yield Edit("check", "moved to where CI leaves it unchecked")
-        before, after = old.project(was), new.project(now)
-        if before.root != after.root:
-            yield from config_edits(before.config, after.config)
 
     def _snapshot(self, source: str | None, was: str | None, now: str | None) -> list[ReviewItem]:
         path = now or was

@@ -5,6 +5,7 @@ With `record_claims` and receipts, what really ran replaces these guesses.
 """
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from pathlib import Path
 from gqt import GqtError, Location, Source
 from gqt.changes import Edit
 from gqt.claims import parse_claim
+from gqt_runner.project import mentions_plans
 from gqt_runner.review.trees import FileTree
 
 _SWITCHES = {
@@ -20,6 +22,7 @@ _SWITCHES = {
     *("skipIf", "skipUnless", "skipTest", "SkipTest", "expectedFailure"),
     *("skipIfDBFeature", "skipUnlessDBFeature", "skipUnlessAnyDBFeature"),
 }
+_MAKES_INDEX = re.compile(r"(?i)\bcreate\s+(?:unique\s+)?index\b")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -40,6 +43,7 @@ class _Checks:
     claims: list[str] = field(default_factory=list)
     calls: list[tuple[range, list[str]]] = field(default_factory=list)
     compares: int = 0
+    indexes: int = 0
     eased: set[str] = field(default_factory=set)
 
 
@@ -60,6 +64,30 @@ def module_edits(old: FileTree, was: str, new: FileTree, now: str) -> Iterator[E
         if twin and (checks.claims or checks.compares):
             for word in sorted(twin.eased - checks.eased):
                 yield Edit("test", "eased", word, name, line)
+
+
+def eased_test(
+    old: FileTree, was: str, former: str, new: FileTree, now: str, name: str
+) -> Iterator[Edit]:
+    """For a test that has another name or module, and so no twin in `module_edits`."""
+    functions = former.partition("[")[0], name.partition("[")[0]
+    with suppress(GqtError, KeyError):
+        before, after = _functions(old, was)[functions[0]], _functions(new, now)[functions[1]]
+        if was != now or functions[0] != functions[1]:
+            for word in sorted(after.eased - before.eased):
+                yield Edit("test", "eased", word, name, after.line)
+
+
+def new_indexes(old: FileTree, new: FileTree, path: str) -> Iterator[Edit]:
+    """Each index that a test or fixture, which was there before, has begun to make for itself."""
+    with suppress(GqtError):
+        if not (old.has(path) and new.has(path) and _MAKES_INDEX.search(new.text(path))):
+            return
+        if mentions_plans(new.text(path)) or path.rpartition("/")[2] == "conftest.py":
+            before = _functions(old, path)
+            for name, checks in _functions(new, path).items():
+                if name in before and checks.indexes > before[name].indexes:
+                    yield Edit("index", "made by test code", "", name, checks.line, loosens=False)
 
 
 def claim_calls(tree: FileTree, source: str) -> list[ClaimCall]:
@@ -124,6 +152,8 @@ def _checks(function: ast.stmt, marks: list[ast.AST], constants: Mapping[str, as
                 claims = [c for one in arguments for c in _claims(one, constants)]
                 checks.claims += claims
                 checks.calls.append((range(node.lineno, (node.end_lineno or 0) + 1), claims))
+            case ast.Constant(value=str(text)):
+                checks.indexes += len(_MAKES_INDEX.findall(text))
             case ast.Attribute(attr="snapshot"):
                 checks.compares += 1
             case ast.Attribute(attr=word) | ast.Name(id=word) if word in _SWITCHES:

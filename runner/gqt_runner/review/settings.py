@@ -37,9 +37,7 @@ def config_edits(old: Config, new: Config) -> Iterator[Edit]:
     for kind in new.tolerate:
         if kind not in old.tolerate:
             yield Edit("kind of change", "newly tolerated", kind)
-    for glob in new.unchecked:
-        if glob not in old.unchecked:
-            yield Edit("path", "newly left unchecked", glob)
+    yield from unchecked_edits(old, new)
     if old.record_claims and not new.record_claims:
         yield Edit("record of claims", "switched off", "record_claims")
     if new.timeout_ms > old.timeout_ms:
@@ -51,6 +49,12 @@ def config_edits(old: Config, new: Config) -> Iterator[Edit]:
         was, now = (config.settings.get(engine, {}) for config in (old, new))
         for sentence in field_sentences(f"settings.{engine}", was, now):
             yield Edit("setting", "changed", sentence)
+
+
+def unchecked_edits(old: Config, new: Config) -> Iterator[Edit]:
+    for glob in new.unchecked:
+        if glob not in old.unchecked:
+            yield Edit("path", "newly left unchecked", glob)
 
 
 def pytest_edits(old: FileTree, new: FileTree, path: str) -> Iterator[Edit]:

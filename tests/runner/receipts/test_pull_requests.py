@@ -191,6 +191,18 @@ HIDINGS = {
             "::test_day",
             "could not import 'absent'",
         ),
+        "the test makes the index": (
+            within_day('db.execute("CREATE INDEX again ON orders (day)")'),
+            "index made by test code",
+        ),
+        "a fixture makes the index": (
+            edit(
+                "conftest.py",
+                "    yield",
+                "    connection.execute('create index d on orders (day)')\n    yield",
+            ),
+            "conftest.py::db",
+        ),
         "python_files": (option('python_files = "test_other.py"'), "::test_day", "did not collect"),
         "the record is turned off": (
             both(
@@ -238,6 +250,24 @@ def test_with_plugin_autoloading_off_there_is_no_receipt(app):
     app.configure('addopts = "--disable-plugin-autoload"')
     app.pytest("--gqt-receipt=../receipt.json").failed("unrecognized arguments")
     app.gate().failed("no such receipt", "never loads our plugin", CASE, "::test_day")
+
+
+def test_a_query_cannot_make_the_index(app):
+    app.drop("customer")
+    app.edit(CASE, "--- query", f"--- query\n{INDEX}--- expect unordered\n--- query")
+    app.run_here(update="1").failed("claim failed")
+
+
+def test_a_write_that_is_moved_up_or_edited_needs_a_reason_and_one_at_the_end_none(app):
+    write = "--- mutate name: w\nDELETE FROM orders WHERE id = 1\n--- expect plan\nno sort\n"
+    app.write(CASE, ORDERS + write)
+    app.push().passed()
+    app.merge()
+    app.write(CASE, ORDERS.replace("--- query", f"{write}--- query"))
+    app.push().failed("write moved up")
+    app.merge()
+    app.edit(CASE, "id = 1", "id = 2")
+    app.push().failed("write edited")
 
 
 def test_a_caught_snapshot_failure_is_no_check(app):

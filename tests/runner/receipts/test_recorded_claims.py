@@ -79,3 +79,21 @@ def test_a_damaged_record_is_named_and_written_afresh(app):
     app.run_here().failed(DAY, "UPDATE_SNAPSHOTS=1 writes this snapshot afresh")
     app.run_here(update="1").passed("1 written")
     assert app.read(DAY) == before
+
+
+def test_a_test_that_returns_at_once_orphans_its_claims(app):
+    app.edit(MODULE, "def test_day(plans, db):", "def test_day(plans, db):\n    return")
+    app.run_here("-k", "day").failed(f"orphaned snapshot {DAY}: its test passed without it")
+
+
+def test_a_skip_is_seen_across_a_rename(app):
+    app.edit(MODULE, "def test_day", "@pytest.mark.skip\ndef test_daily")
+    app.move(DAY, DAY.replace("test_day", "test_daily"))
+    app.gate(*NO_RECEIPT).failed("test eased: skip")
+
+
+def test_unchecked_is_watched_in_a_project_with_no_case(app):
+    app.write("site/pyproject.toml", "[tool.gqt]\n")
+    app.merge()
+    app.write("site/pyproject.toml", "[tool.gqt]\nunchecked = ['*']\n")
+    app.gate(*NO_RECEIPT).failed("newly left unchecked: *")

@@ -196,3 +196,37 @@ def test_an_engines_error_stays_text_in_a_run(repo):
     assert [line[:27] for line in commands_in(log)] == ["::error file=cases/bad.gqt,"]
     assert "\x1b" not in log
     assert "<img" not in repo.read("r.html")
+
+
+def run_with_receipts(repo, mode, arguments, temporary):
+    """The action's scripts for this value of `receipts`. Gives the last one's outcome."""
+    event = repo.root.parent / "event.json"
+    event.write_text(json.dumps({"pull_request": {"body": ""}}))
+    env = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "ARGUMENTS": arguments,
+        "RECEIPTS": mode,
+        "RUNNER_TEMP": str(temporary),
+        "GITHUB_BASE_REF": "main",
+        "GITHUB_EVENT_NAME": "pull_request",
+        "GITHUB_EVENT_PATH": str(event),
+        "GITHUB_WORKSPACE": str(repo.root),
+    }
+    steps = [
+        step
+        for step in ACTION["runs"]["steps"]
+        if "RECEIPTS" in step.get("env", ()) and f"receipts != '{mode}'" not in step["if"]
+    ]
+    return [repo.run("bash", "-eo", "pipefail", "-c", step["run"], env=env) for step in steps][-1]
+
+
+def test_shards_leave_receipts_and_one_job_gates(repo, tmp_path):
+    repo.write("cases/b.gqt", query_case("SELECT 1"))
+    repo.rebase()
+    repo.git("update-ref", "refs/remotes/origin/main", "main")
+    run_with_receipts(repo, "true", CASE, tmp_path / "0").failed("cases/b.gqt on sqlite")
+    run_with_receipts(repo, "upload", "cases/b.gqt", tmp_path / "1").passed("1 passed")
+    run_with_receipts(repo, "gate", "", tmp_path / "last").failed("no such receipt")
+    for shard in "01":
+        shutil.copytree(tmp_path / shard / "gqt-receipts", tmp_path / "last/gqt-receipts" / shard)
+    run_with_receipts(repo, "gate", "", tmp_path / "last").passed("was checked")
