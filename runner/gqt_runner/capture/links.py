@@ -34,11 +34,11 @@ class Sending(NamedTuple):
 
     def as_sent(self, engine: LoadedEngine) -> tuple[str, object]:
         """The text and parameters, as the engine's `explain_on` takes them."""
-        plain = isinstance(self.text, str)
-        if (self.cursor is not None or not plain) and (driver := engine.can.get(Intercepting)):
-            cursor = self.connection.cursor() if self.cursor is None else self.cursor
-            return driver.sent_by(cursor, self.text, self.params)
-        return sql(self.text), self.params
+        text, params, cursor = self.text, self.params, self.cursor
+        plain = cursor is None and isinstance(text, str)
+        if not plain and (driver := engine.can.get(Intercepting)):
+            text, params = driver.sent_by(cursor or self.connection.cursor(), text, params)
+        return sql(text), params
 
 
 Hear = Callable[[Sending], None]

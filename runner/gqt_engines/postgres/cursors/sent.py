@@ -26,7 +26,7 @@ def values_of(params: Any) -> Any:
     return params.values if isinstance(params, Bound) else params
 
 
-def as_sent(cursor: Any, query: Any, params: Any) -> tuple[str, Any]:
+def as_sent(cursor: Any, query: Any, params: Any) -> tuple[Any, Any]:
     """The text and parameters of a call of `execute`, on a cursor of psycopg or psycopg2."""
     # SQLAlchemy's wrapper of an asyncio cursor.
     cursor = getattr(cursor, "_cursor", cursor)
@@ -41,7 +41,7 @@ def as_sent(cursor: Any, query: Any, params: Any) -> tuple[str, Any]:
         binding = "client" if binding == "client" else None
     elif isinstance(query, bytes):
         query = query.decode(getattr(cursor.connection.info, "encoding", "utf-8"))
-    elif not isinstance(query, str):
+    elif hasattr(query, "as_string"):
         query = query.as_string(cursor)
     if getattr(cursor, "name", None):
         scroll = "SCROLL " if cursor.scrollable else ""
