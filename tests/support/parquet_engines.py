@@ -230,7 +230,7 @@ class ParquetEngineTests:
         [
             ("day = 2", 2, ["day"]),
             ("day < 6 AND id > 0", 12, ["day"]),
-            ("day IN (1, 2) AND land = 'é /'", 2, ["day", "land"]),
+            ("day IN (1, 2) AND land > 'b'", 2, ["day", "land"]),
             ("day = 2 OR id > 0", 14, []),
             ("day + id > 0", 14, []),
         ],
@@ -282,13 +282,13 @@ class ParquetEngineTests:
 
     def test_a_recursive_query_shows_the_scans_of_its_loop(self, shop):
         sql = (
-            "WITH RECURSIVE r (n) AS (SELECT id FROM customers c WHERE id = 1 UNION ALL"
+            "WITH RECURSIVE r (n) AS (SELECT id AS n FROM customers c WHERE id = 1 UNION ALL"
             " SELECT o.customer_id + 1 FROM orders o JOIN r ON o.id = r.n WHERE o.id < 3)"
             " SELECT n FROM r"
         )
         plan = plan_of(shop, sql)
-        found = {scan["binding"]: scan["projection"] for scan in scans(plan.physical)}
-        assert found == {"c": ["id"], "o": ["id", "customer_id"]}
+        found = {scan["binding"]: filters_of(scan) for scan in scans(plan.physical)}
+        assert found == {"c": ["c.id = 1"], "o": ["o.id < 3"]}
         assert judged(plan, "no scan orders", "no scan events", catalog=shop.catalog) == [
             "Refuted: scan orders as o",
             "holds",

@@ -232,7 +232,7 @@ def _other(operator: Operator, columns: Columns) -> Converted:
         node["sorts"] = True
     # These give the rows of a VALUES list, and of `range` or `generate_series`.
     if "partition_sizes" in operator.fields or operator.name == "LazyMemoryExec":
-        node |= as_node({"may_read": False})
+        node["may_read"] = False
     # A round robin only hands whole batches to idle cores.
     if operator.fields.get("partitioning", "").startswith("Hash"):
         node["shuffle"] = True

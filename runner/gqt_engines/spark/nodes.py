@@ -136,7 +136,7 @@ class Converter:
                 return self._exchange(plan.outputPartitioning())
             case "ReusedSubqueryExec":
                 # The subquery is in the tree where it runs, with its scans.
-                return as_node({"node": "ReusedSubquery", "may_read": False})
+                return {"node": "ReusedSubquery", "may_read": False}
             case "RangeExec":
                 bounds = {"start": plan.start(), "end": plan.end(), "step": plan.step()}
                 return as_node({"node": "Range", **bounds})
