@@ -7,7 +7,7 @@ from gqt.changes._harm import PlanComparison
 from gqt.changes._model import Change, Difference, Direction, Severity
 from gqt.changes._query_text import text_of
 from gqt.changes._work import WorkPair
-from gqt.plan import SCANS, Node
+from gqt.plan import SCANS, Node, walk
 from gqt.snapshot import Entry
 
 _HARMLESS = {"layout", "columns", "first count"}
@@ -38,6 +38,9 @@ def directed_change(
     # Work says nothing of whether other rows, or an error, are right.
     if direction.is_safe and any(one.kind in ("failure", "rows") for one in differences):
         direction = Direction.UNKNOWN
+    # A reader skips by whole row groups, and even a large fixture may have only one.
+    if work and direction is Direction.NEUTRAL and _lost_pushdown(old, new, differences):
+        direction = Direction.UNKNOWN
     ordered = tuple(sorted((one for one, _ in judged), key=lambda one: one.rank))
     return Change(key, ordered, direction, work.growth if work else 1, old, new)
 
@@ -51,6 +54,20 @@ def _is_nothing(difference: Difference, *, upgraded: bool, other_columns: bool) 
         return other_columns or (upgraded and (field != "projection" or _no_more(old, new, field)))
     # A version spells an expression in its own way, but must still have it in the same place.
     return upgraded and field in _EXPRESSIONS and _size(old, field) == _size(new, field)
+
+
+def _lost_pushdown(old: Entry, new: Entry, differences: Sequence[Difference]) -> bool:
+    """Whether a test has left a scan, and is made above it instead."""
+    shrunk = any(
+        one.field == "filter" and _size(one.new, "filter") < _size(one.old, "filter")
+        for one in differences
+    )
+    return shrunk and _tests_above_scans(new) >= max(_tests_above_scans(old), 1)
+
+
+def _tests_above_scans(entry: Entry) -> int:
+    nodes = walk(entry["physical_plan"])
+    return sum(_size(node, "filters") for node in nodes if node["node"] == "Filter")
 
 
 def _no_more(old: Node | None, new: Node | None, field: str) -> bool:

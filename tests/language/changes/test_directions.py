@@ -27,6 +27,11 @@ def pruned(read, of, *by):
     return scan(pruning={"read": read, "of": of, "by": list(by)})
 
 
+def filtered(pushed, above):
+    """Each letter is a test."""
+    return {"node": "Filter", "filters": list(above), "inputs": [scan(filter=list(pushed))]}
+
+
 def direction(old, new, **how):
     changes = compare({"q": old}, {"q": new}, **how)
     return changes[0].direction if changes else None
@@ -85,6 +90,8 @@ def test_without_work_the_plans_decide(old, new, expected):
         (entry(scan("b"), work=19_000), entry(work=20_000), "neutral"),
         (entry(scan("b"), work=90_000), entry(work=110_000), "unknown"),
         (entry(pruned(1, 2, "a"), work=10_000), entry(pruned(2, 2), work=20_000), "worse"),
+        (entry(filtered("a", "a"), work=900), entry(filtered("", "b"), work=900), "unknown"),
+        (entry(filtered("ab", "ab"), work=900), entry(filtered("a", "a"), work=900), "neutral"),
         (entry(work=900, rows=[]), entry(work=1, rows=[{}]), "unknown"),
         (entry(), entry(work=5), "neutral"),
         (entry(work=5), entry(), "unknown"),
