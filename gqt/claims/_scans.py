@@ -238,7 +238,7 @@ def _check_spelling(evidence: Evidence, table: str, binding: str | None) -> None
         if not binding or its_binding.lower() == binding.lower():
             raise Refuted(f"scan {scan_name(scan)}", [scan])
         # The alias of a view or a subquery is on no scan, though its tables are read.
-        given = rf"(?<!\w){re.escape(name)}[\W_]+(?:as\W+)?{re.escape(binding)}(?!\w)"
+        given = rf"(?<!\w){re.escape(name)}[\"`\]\s]+(?:as\s+)?[\"`\[]?{re.escape(binding)}(?!\w)"
         if binding != name and not re.search(given, evidence.query, re.IGNORECASE):
             cause = f"the query does not give {table} the alias `{binding}`"
             raise Misnamed(cause, [scan], [f"it reads {scan_name(scan)}"])

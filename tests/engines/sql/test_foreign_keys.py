@@ -1,6 +1,5 @@
 """The lookups that foreign keys cause, on each engine that shows them."""
 
-import secrets
 import sqlite3
 from contextlib import closing
 
@@ -9,7 +8,6 @@ import pytest
 from gqt.plan import access_text, scans
 from gqt_engines.postgres import PostgresEngine
 from gqt_engines.sqlite import SQLiteEngine
-from support import require
 
 DEPOTS = """
 CREATE TABLE depots (id integer PRIMARY KEY, code text UNIQUE, name text);
@@ -28,13 +26,10 @@ OF_CODE = ["lamps (sign): sequential", "signs (code): index_probe code"]
 
 
 @pytest.fixture(scope="module")
-def postgres():
-    require("postgres")
+def postgres(server_url):
     import psycopg
 
-    from gqt_engines.postgres.cluster import throwaway
-
-    with throwaway(secrets.token_hex(8)) as address, psycopg.connect(**address) as connection:
+    with psycopg.connect(server_url) as connection:
         yield connection
 
 
