@@ -1,25 +1,28 @@
 """What `plans.capture` and `plans.explain` give."""
 
+import re
 from collections.abc import Sequence
 
 from gqt import GqtError, Location, Plan, Source
 from gqt.claims import Claim, capture_failures, parse_claim, suggested_claims, suggested_counts
+from gqt.errors import shorten, suggest
 from gqt.failure import Failure
 from gqt.observation import Observation
 from gqt.plan import render
 from gqt_runner.capture.failing import fail, reported
-from gqt_runner.capture.recorder import Recorder
+from gqt_runner.capture.recorder import CapturedStatement, Recorder
+from gqt_runner.capture.selection import Selection
 from gqt_runner.capture.senders import caller
 
-_MOST_UNPLANNED = 5
+_MOST_SHOWN = 5
 
 MARK = "<gqt plans of "
 """How the `repr` of either class begins."""
 
 
 class Checkable:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, selection: Selection) -> None:
+        self._recorder, self._selection = recorder, selection
 
     def _observations(self) -> list[Observation]:
         raise NotImplementedError
@@ -60,7 +63,8 @@ class Checkable:
 
     def _eased_by(self) -> list[str]:
         """What lets a claim hold here that might otherwise fail. It is recorded with the claim."""
-        return ["prefer_indexes"] if self._recorder.prefer_indexes else []
+        options = {"prefer_indexes": self._recorder.prefer_indexes, "stable": self._recorder.stable}
+        return [*(name for name, on in options.items() if on), *self._selection.words()]
 
 
 def contents(checkable: Checkable) -> tuple[Recorder, list[Observation]]:
@@ -70,8 +74,8 @@ def contents(checkable: Checkable) -> tuple[Recorder, list[Observation]]:
 class Planned(Checkable):
     """One statement and its plan. It can be compared with `plans.snapshot`, and printed."""
 
-    def __init__(self, recorder: Recorder, seen: Observation) -> None:
-        super().__init__(recorder)
+    def __init__(self, recorder: Recorder, selection: Selection, seen: Observation) -> None:
+        super().__init__(recorder, selection)
         self._statement = seen
 
     def _observations(self) -> list[Observation]:
@@ -107,6 +111,21 @@ class Planned(Checkable):
 class Capture(Checkable):
     """The statements sent within a block. It can be compared with `plans.snapshot`, and printed."""
 
+    def matching(
+        self, *, table: str | None = None, sql: str | re.Pattern[str] | None = None
+    ) -> "Capture":
+        """The statements that read or write `table`, and whose text holds `sql` in any case."""
+        with reported():
+            part = Capture(self._recorder, self._selection.matching(table, sql))
+            known = {name for one in self._recorder.statements() for name in one.catalog}
+            # `statements <= 0` would hold of a misspelled table.
+            if table and known and table not in known and not part._sent():
+                raise GqtError(f"there is no table `{table}`", hint=suggest(table, sorted(known)))
+            return part
+
+    def _statements(self) -> list[CapturedStatement]:
+        return list(filter(self._selection.keeps, self._recorder.statements()))
+
     def _require_ended(self) -> None:
         if not self._recorder.finished:
             cause = "the capture has not ended, and later statements would go unchecked"
@@ -114,7 +133,13 @@ class Capture(Checkable):
 
     def _observations(self) -> list[Observation]:
         self._require_ended()
-        statements, engine = self._recorder.statements(), self._recorder.name
+        statements, engine = self._statements(), self._recorder.name
+        if not statements and (every := self._recorder.statements()):
+            cause = (
+                f"nothing to check: no statement is left by {', '.join(self._selection.words())}"
+            )
+            texts = [shorten(" ".join(one.outline.lines)) for one in every[:_MOST_SHOWN]]
+            raise GqtError(cause, hint="\n".join(["among those sent are", *texts]))
         if not statements:
             hint = (
                 "is this the connection that the application uses? does it answer from a cache?\n"
@@ -125,7 +150,7 @@ class Capture(Checkable):
             [*f"because {captured.error}".split("\n"), *captured.observation().origin()]
             for captured in statements
             if captured.plan is None
-        ][:_MOST_UNPLANNED]
+        ][:_MOST_SHOWN]
         fail([Failure(caller(), f"cannot plan a statement on {engine}", one) for one in unplanned])
         return [captured.observation() for captured in statements]
 
@@ -133,7 +158,7 @@ class Capture(Checkable):
         """Those that only insert rows too. None of them needs a plan to be counted."""
         self._require_ended()
         sent = [*self._recorder.statements(), *self._recorder.inserts()]
-        return [captured.observation() for captured in sent]
+        return [captured.observation() for captured in sent if self._selection.keeps(captured)]
 
     def _judged_on(self, claim: Claim) -> list[Observation]:
         if not claim.counts_statements:
@@ -146,14 +171,14 @@ class Capture(Checkable):
         """Claims that hold, and would fail if the statements got worse. Nothing is run for them."""
         with reported():
             sent = self._sent()
-            on_plans = super().suggest() if self._recorder.statements() else []
+            on_plans = super().suggest() if self._statements() else []
             return [*on_plans, *suggested_counts(sent)]
 
     @property
     def statements(self) -> Sequence[Planned]:
         """Each different statement once, in the order in which they were first sent."""
         with reported():
-            return [Planned(self._recorder, seen) for seen in self._observations()]
+            return [Planned(self._recorder, self._selection, seen) for seen in self._observations()]
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.statements))

@@ -3,12 +3,16 @@
 SQLAlchemy and Django are imported only once one of their objects is given.
 """
 
+import pytest
+
 from gqt import GqtError
-from gqt.engine import Borrowing
+from gqt.engine import Borrowing, Stopping
 from gqt.errors import listing
 from gqt_runner.capture.links import DriverLink, Link, packages_of
 from gqt_runner.execution import LoadedEngine, load_engine
 from gqt_runner.project import engines_by_driver
+
+_KEPT = pytest.StashKey[dict[str, LoadedEngine]]()
 
 
 def link_to(target: object, query: object = None) -> Link:
@@ -48,3 +52,11 @@ def engine_for(link: Link) -> LoadedEngine:
         cause = f"no engine can plan through the driver `{link.drivers[0]}`"
         raise GqtError(cause, hint=f"the drivers that work are {listing(sorted(known))}")
     return engine
+
+
+def kept_for_the_run(engine: LoadedEngine, config: pytest.Config) -> LoadedEngine:
+    """The run's one engine of that name, so that its planning copies last from test to test."""
+    kept = config.stash.setdefault(_KEPT, {})
+    if engine.name not in kept and (stopping := engine.can.get(Stopping)):
+        config.add_cleanup(stopping.stop)
+    return kept.setdefault(engine.name, engine)

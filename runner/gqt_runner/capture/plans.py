@@ -1,6 +1,6 @@
 """The object that the `plans` fixture gives."""
 
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, Protocol, overload
@@ -10,11 +10,12 @@ from syrupy.assertion import SnapshotAssertion
 
 from gqt import GqtError, StatementError
 from gqt_runner.capture.capture import Capture, Planned
-from gqt_runner.capture.connections import engine_for, link_to
+from gqt_runner.capture.connections import engine_for, kept_for_the_run, link_to
 from gqt_runner.capture.extension import plan_snapshot
 from gqt_runner.capture.failing import reported
 from gqt_runner.capture.links import Link
 from gqt_runner.capture.recorder import CapturedStatement, Recorder, reason, unwatched
+from gqt_runner.capture.selection import Selection
 from gqt_runner.capture.senders import following_handoffs
 from gqt_runner.capture.snapshots import SnapshotsOfTest
 
@@ -30,19 +31,28 @@ class Plans:
         self._request, self._snapshots = request, snapshots
 
     @contextmanager
-    def capture(self, connection: object, *, prefer_indexes: bool = False) -> Iterator[Capture]:
+    def capture(
+        self,
+        connection: object,
+        *,
+        prefer_indexes: bool = False,
+        stable: bool = False,
+        ignore: Iterable[str] = (),
+    ) -> Iterator[Capture]:
         """Plan each statement that is sent on the connection within the block, before it runs.
 
-        With `prefer_indexes`, plan as if the tables were too large to read whole.
+        With `prefer_indexes`, plan as if the tables were too large to read whole. With
+        `stable`, do so on an empty copy of the schema, where the tests' rows have no say. `ignore`
+        leaves out the statements that use only those tables, which may be globs.
         """
         with ExitStack() as watching:
             with reported():
-                link = link_to(connection)
-                recorder = self._recorder(link, prefer_indexes)
+                link, selection = link_to(connection), Selection.ignoring(ignore)
+                recorder = self._recorder(link, prefer_indexes, stable)
                 watching.enter_context(link.watch(recorder.engine, recorder.see))
                 watching.enter_context(following_handoffs())
             try:
-                yield Capture(recorder)
+                yield Capture(recorder, selection)
             finally:
                 recorder.finished = True
             with reported():
@@ -56,6 +66,7 @@ class Plans:
         params: object = None,
         *,
         prefer_indexes: bool = False,
+        stable: bool = False,
     ) -> Awaitable[Planned]: ...
 
     @overload
@@ -66,6 +77,7 @@ class Plans:
         params: object = None,
         *,
         prefer_indexes: bool = False,
+        stable: bool = False,
     ) -> Planned: ...
 
     def explain(
@@ -75,6 +87,7 @@ class Plans:
         params: object = None,
         *,
         prefer_indexes: bool = False,
+        stable: bool = False,
     ) -> Planned | Awaitable[Planned]:
         """The plan of SQL text, of an SQLAlchemy statement or of a queryset, which may stand alone.
 
@@ -82,14 +95,14 @@ class Plans:
         """
         if hasattr(connection, "run_sync"):
             awaitable: Awaitable[Planned] = connection.run_sync(
-                self.explain, query, params, prefer_indexes=prefer_indexes
+                self.explain, query, params, prefer_indexes=prefer_indexes, stable=stable
             )
             return awaitable
         with reported(), unwatched():
             if hasattr(connection, "sync_engine"):
                 raise GqtError("an AsyncEngine cannot explain", hint="give a session or connection")
             link = link_to(connection, query)
-            recorder = self._recorder(link, prefer_indexes)
+            recorder = self._recorder(link, prefer_indexes, stable)
             found: list[CapturedStatement] = []
             try:
                 link.show(query, params, lambda sending: found.append(recorder.explain(sending)))
@@ -99,7 +112,7 @@ class Plans:
                 cause, _, hint = reason(error).partition("\n")
                 cause = f"cannot plan the statement on {recorder.name}: {cause}"
                 raise GqtError(cause, hint=hint) from None
-            return Planned(recorder, found[0].observation())
+            return Planned(recorder, Selection(), found[0].observation())
 
     @cached_property
     def snapshot(self) -> SnapshotAssertion:
@@ -107,7 +120,9 @@ class Plans:
         with reported():
             return plan_snapshot(self._request, self._snapshots)
 
-    def _recorder(self, link: Link, prefer_indexes: bool) -> Recorder:
+    def _recorder(self, link: Link, prefer_indexes: bool, stable: bool) -> Recorder:
         engine = engine_for(link)
+        if stable:
+            engine = kept_for_the_run(engine, self._request.config)
         self._snapshots.engines.add(engine.name)
-        return Recorder(engine, self._snapshots.held, prefer_indexes=prefer_indexes)
+        return Recorder(engine, self._snapshots.held, prefer_indexes=prefer_indexes, stable=stable)

@@ -10,7 +10,7 @@ from threading import Lock
 
 from gqt import GqtError, Plan
 from gqt.claims import INSERTING
-from gqt.engine import Borrowing, Catalog, Outline
+from gqt.engine import Borrowing, Catalog, Copying, Outline, PlanningCopy
 from gqt.observation import Observation, Sender
 from gqt.plan import scans
 from gqt_runner.capture.held import HeldClaims
@@ -19,6 +19,8 @@ from gqt_runner.capture.senders import CodeLine, locations, sender
 from gqt_runner.execution import LoadedEngine
 
 _ours = ContextVar("ours", default=False)
+_one_at_a_time = Lock()
+"""A planning copy has one connection, and the application may have many threads."""
 _MOVES_PLANS = ("create", "drop", "alter", "analyze", "vacuum", "reindex", "set", "reset", "attach")
 # The way to choose a role or a tenant with a bound value, which `SET` does not take.
 _SETS = re.compile(r"\bset_config\s*\(", re.IGNORECASE)
@@ -72,13 +74,17 @@ class CapturedStatement:
 
 
 class Recorder:
-    def __init__(self, engine: LoadedEngine, held: HeldClaims, *, prefer_indexes: bool) -> None:
+    def __init__(
+        self, engine: LoadedEngine, held: HeldClaims, *, prefer_indexes: bool, stable: bool
+    ) -> None:
         self.held = held
         self.name, self.engine = engine.name, engine
         self._planner = engine.can.need(Borrowing, "plan on a connection of yours")
         self.version = ""
         self.finished = False
-        self.prefer_indexes = prefer_indexes
+        self.prefer_indexes, self.stable = prefer_indexes, stable
+        self._copying = engine.can.need(Copying, "plan with `stable=True`") if stable else None
+        self._copies: dict[object, PlanningCopy] = {}
         self._all: list[CapturedStatement] = []
         self._planned: dict[tuple[object, ...], CapturedStatement] = {}
         self._catalogs: dict[object, Catalog] = {}
@@ -97,7 +103,7 @@ class Recorder:
                 captured = self._planned[key] = CapturedStatement(self._planner.outline(text))
                 self._all.append(captured)
             if captured.outline.verb in _MOVES_PLANS or (first and _SETS.search(text)):
-                self._planned, self._catalogs = {}, {}
+                self._planned, self._catalogs, self._copies = {}, {}, {}
             if captured.outline.may_read or captured.outline.verb in INSERTING:
                 captured.senders[sender()] += 1
         if first and captured.outline.may_read:
@@ -121,6 +127,9 @@ class Recorder:
     def _plan(
         self, captured: CapturedStatement, sending: Sending, text: str, params: object
     ) -> None:
+        if self._copying:
+            captured.plan, captured.catalog = self._on_copy(self._copying, sending, text, params)
+            return
         # By the time of a claim the connection may be closed, and its temporary tables gone.
         connection, catalog = sending.connection, self._catalogs.get(sending.database)
         with unwatched():
@@ -136,6 +145,18 @@ class Recorder:
             plain = {name: replace(catalog[name], advice="") for name in read & catalog.keys()}
             catalog = {**catalog, **plain}
         captured.plan, captured.catalog = plan, catalog
+
+    def _on_copy(
+        self, copying: Copying, sending: Sending, text: str, params: object
+    ) -> tuple[Plan, Catalog]:
+        connection, copy = sending.connection, self._copies.get(sending.database)
+        with unwatched():
+            self.version = self.version or self._planner.version_on(connection)
+            if copy is None:
+                copy = self._copies[sending.database] = copying.copy_of(connection)
+            statement = copy.detach(connection, text, params)
+            with _one_at_a_time:
+                return copy.explain(statement), copy.catalog()
 
     def inserts(self) -> list[CapturedStatement]:
         """Those that `statements` leaves out, since they read no table."""

@@ -18,6 +18,7 @@ from gqt_runner.capture.capture import MARK
 from gqt_runner.capture.failing import failures_raised
 from gqt_runner.capture.held import HeldClaims
 from gqt_runner.capture.recorder import Recorder
+from gqt_runner.capture.selection import advice_on_caches
 from gqt_runner.project import write_atomically
 from gqt_runner.pytest_glue import (
     State,
@@ -95,7 +96,12 @@ class SnapshotsOfTest:
             return []
         if self._project.config.record_claims and path == self._home_of_claims(recorder.name):
             observed = replace(observed, claims=self.held.recorded(recorder.name), unfinished=True)
-        return self._judge(path, observed)
+        failures = self._judge(path, observed)
+        if failures and (
+            advice := advice_on_caches(self._verdicts[path].changes or (), statements)
+        ):
+            return [replace(one, advice=[*advice, *one.advice]) for one in failures]
+        return failures
 
     def _observe(
         self, path: Path, engine: str, version: str, seen: dict[str, Observation], at: Location

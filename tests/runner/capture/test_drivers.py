@@ -73,6 +73,7 @@ def test_each_driver_gives_the_same_plan(plans, connected, pg, level):
         assert "customer_id = ?" in statement.sql
         assert statement._recorder.version == wanted._recorder.version
         seen.check(PROBE)
+        plans.explain(connection, OF_CUSTOMER, {"c": 1}, stable=True).check(PROBE)
         expected = "read committed" if level == "AUTOCOMMIT" else level.lower()
         assert connection.scalar(text("SHOW transaction_isolation")) == expected
         assert connection.scalar(text("SHOW transaction_read_only")) == "off"

@@ -224,3 +224,50 @@ def test_only_the_engine_in_use_is_imported(project):
         """,
     )
     project.pytest().passed()
+
+
+def test_a_fixture_compares_in_its_teardown(project):
+    project.write(
+        "test_a.py",
+        """
+        import pytest
+
+        @pytest.fixture
+        def watched(plans, db):
+            with plans.capture(db) as seen:
+                yield db
+            assert seen == plans.snapshot
+
+        def test_one(watched):
+            watched.execute("SELECT * FROM t WHERE a = 1")
+        """,
+    )
+    project.update().passed("1 written")
+    project.edit("conftest.py", "; CREATE INDEX by_a ON t (a)", "")
+    project.pytest().failed("worse: t: index_probe a -> sequential")
+
+
+def test_a_cached_lookup_is_named_and_ignoring_it_frees_the_order(project):
+    project.write(
+        "test_a.py",
+        """
+        import pytest
+
+        cache = []
+
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_one(plans, db, n):
+            db.execute("CREATE TABLE kinds (name)")
+            with plans.capture(db) as seen:
+                cache or cache.append(db.execute("SELECT * FROM kinds"))
+                db.execute("SELECT * FROM t WHERE a = ?", [n])
+            assert seen == plans.snapshot
+        """,
+    )
+    project.update().passed("2 written")
+    project.edit("test_a.py", "[1, 2]", "[2, 1]")
+    assert project.pytest().failed("2 failed").out.count('`ignore=["kinds"]`') >= 2
+    project.edit("test_a.py", "capture(db)", 'capture(db, ignore=["kinds"])')
+    project.update().passed("1 written")
+    project.edit("test_a.py", "[2, 1]", "[1, 2]")
+    project.pytest().passed()
