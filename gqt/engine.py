@@ -94,6 +94,12 @@ class Statement:
     """Whether its plan is wanted. A write is planned before it runs, and runs once."""
     measure: bool = False
     """Whether `Plan.counters` is wanted, from a cold run."""
+    count_work: bool = False
+    """Whether `Result.work` is wanted. Only a `Counting` session is asked, and only with `explain`.
+
+    The statement then runs even without `execute`, and must leave no mark that it would not have
+    left otherwise: a write that is only to be planned runs on a copy, or is undone.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +129,8 @@ class Result:
     """Cells in column order: JSON values, Decimal, bytes, dates and times. None if not run."""
     affected: Mapping[str, int] | None = None
     """What a write changed: `rows` for SQL, `nodes` and `edges` for a graph."""
+    work: Work | None = None
+    """Where the engine counts by operator, each node of the plan also has its share as `work`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -279,6 +287,12 @@ class Copying(Protocol):
         """
 
 
+@runtime_checkable
+class CountingBorrowed(Protocol):
+    def work_on(self, connection: Any, text: str, params: Any) -> Work:
+        """Run a read, given as to `explain_on`. Raises `StatementError` if it tries to write."""
+
+
 Watcher = Callable[[str, Any], None]
 """Called with a statement's text and parameters, as `explain_on` takes them, before it runs."""
 
@@ -343,6 +357,12 @@ class Versioning(Protocol):
 class Timing(Protocol):
     limits_time: bool
     """True if it ends a long statement by itself. The project's `timeout_ms` then does not."""
+
+
+@runtime_checkable
+class Counting(Protocol):
+    counts_work: bool
+    """True if it heeds `Statement.count_work`."""
 
 
 @runtime_checkable

@@ -21,7 +21,7 @@ class Adapter:
         return {
             "protocol": 1,
             "version": sqlite3.sqlite_version,
-            "capabilities": ["catalog", "restart", "load"],
+            "capabilities": ["catalog", "restart", "load", "work"],
             "shows": ["access", "indexes", "index_names", "sorts"],
         }
 
@@ -53,9 +53,11 @@ class Adapter:
                     self.db.execute(f"{verb} INTO {into} VALUES ({marks})", list(data.values()))
         return {}
 
-    def run(self, text, params, writes, execute, explain, **_):
-        self.db.execute(f"PRAGMA query_only = {int(execute and not writes)}")
+    def run(self, text, params, writes, execute, explain, count_work=False, **_):
         reply = {"plan": self._plan(text, params)} if explain else {}
+        if count_work:
+            reply["work"] = self._work(text, params, reply["plan"]["physical_plan"])
+        self.db.execute(f"PRAGMA query_only = {int(execute and not writes)}")
         if execute:
             with self.db:
                 cursor = self.db.execute(text, params)
@@ -65,6 +67,26 @@ class Adapter:
             if writes:
                 reply["affected"] = {"rows": max(cursor.rowcount, 0)}
         return reply
+
+    def _work(self, text, params, tree):
+        """The steps of a run that is then undone."""
+        table_rows = {
+            t: self._names(f"SELECT count(*) FROM {quoted(t)}")[0] for t in tables_of(tree)
+        }
+        steps = 0
+
+        def step():
+            nonlocal steps
+            steps += 1
+
+        self.db.executescript("PRAGMA query_only = 0; BEGIN")
+        self.db.set_progress_handler(step, 1)
+        try:
+            self.db.execute(text, params).fetchall()
+        finally:
+            self.db.set_progress_handler(None, 0)
+            self.db.rollback()
+        return {"count": steps, "unit": "steps", "table_rows": table_rows}
 
     def _plan(self, text, params):
         tables = self.catalog()["tables"]
@@ -104,6 +126,11 @@ class Adapter:
 
 def quoted(name):
     return '"' + name.replace('"', '""') + '"'
+
+
+def tables_of(tree):
+    own = {tree["table"]} if "table" in tree else set()
+    return own.union(*map(tables_of, tree.get("inputs", ())))
 
 
 def node(detail, text, tables):

@@ -18,6 +18,7 @@ _KEYS = [
     "timeout_ms",
     "snapshot",
     "estimates",
+    "work",
     "indexes",
     "xfail",
     "environments",
@@ -37,6 +38,8 @@ class Options:
     timeout_ms: int | None = None
     snapshot: bool = True
     estimates: bool | None = None
+    work: bool | None = None
+    """None where the case leaves it to the project."""
     indexes: bool | None = None
     xfail: str | None = None
     environments: bool = False
@@ -79,6 +82,7 @@ def parse_options(source: Source) -> Options:
         timeout_ms=fields.number("timeout_ms", 1, MOST_TIMEOUT_MS, None),
         snapshot=fields.take("snapshot", bool, True),
         estimates=fields.take("estimates", bool, None),
+        work=fields.take("work", bool, None),
         indexes=fields.take("indexes", bool, None),
         xfail=xfail,
         environments="environments" in fields,

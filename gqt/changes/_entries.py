@@ -11,7 +11,7 @@ from gqt.changes._query_text import query_differences
 from gqt.changes._sections import Sections
 from gqt.changes._trees import tree_differences
 from gqt.changes._values import arrow, field_sentences
-from gqt.changes._work import work_differences
+from gqt.changes._work import without_work, work_differences
 from gqt.errors import shorten
 from gqt.plan import IndexStatus
 from gqt.snapshot import Entry
@@ -54,7 +54,7 @@ def _change(key: str, old: Entry, new: Entry, sections: Sections, upgraded: bool
             return directed_change(key, old, new, [*found, *work], upgraded=False)
         return document_change(key, old, new, found, sections) if found else None
     found = work_differences(old, new)
-    if not same({**old, "work": None}, {**new, "work": None}):
+    if not same(without_work(old), without_work(new)):
         # Whatever made the entries unequal must never pass for no change.
         found += list(_differences(old, new)) or [
             Difference("plan", "the entry is spelled differently")

@@ -15,7 +15,7 @@ class PairedNode:
     node: Node
     parent: "PairedNode | None"
     own: str
-    """Its own fields, less estimates."""
+    """Its own fields, less estimates and work."""
     subtree: int = 0
     """Equal for equal subtrees, estimates aside."""
     reads: int = 0
@@ -73,7 +73,7 @@ def _paired_nodes(root: Node, numbers: dict[Hashable, int]) -> list[PairedNode]:
     stack: list[tuple[Node, PairedNode | None]] = [(root, None)]
     while stack:
         node, parent = stack.pop()
-        fields = {key: value for key, value in node.items() if key not in ("inputs", "estimate")}
+        fields = {k: v for k, v in node.items() if k not in ("inputs", "estimate", "work")}
         nodes.append(PairedNode(node, parent, json.dumps(fields, sort_keys=True)))
         stack += [(child, nodes[-1]) for child in reversed(node.get("inputs", ()))]
     below: defaultdict[PairedNode | None, list[int]] = defaultdict(list)

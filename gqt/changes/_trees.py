@@ -43,7 +43,7 @@ def _unpaired(verb: str, old: Node | None, new: Node | None) -> Difference:
 
 
 def _node_differences(old: Node, new: Node) -> Iterator[Difference]:
-    name, told = node_name(new), {"node", "inputs", "estimate"}
+    name, told = node_name(new), {"node", "inputs", "estimate", "work"}
     if old["node"] != new["node"]:
         ways = (JOIN_METHODS.get(node["node"], node["node"]) for node in (old, new))
         sentence = f"join of {_inputs(new)}: {arrow(*ways)}"

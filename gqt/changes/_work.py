@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gqt.changes._model import Difference, Direction
+from gqt.plan import Node
 from gqt.snapshot import Entry
+from gqt.text import same
 
 _FACTOR = 2
 _MARGINS = {"rows": 200, "steps": 1000}
@@ -66,11 +68,31 @@ def _count(entry: Entry) -> str:
     return f"{work['rows']:,} rows" if "rows" in work else f"{work['steps']:,} steps"
 
 
+def without_work(entry: Entry) -> Entry:
+    if "work" not in entry:
+        return entry
+    bare = entry.copy()
+    del bare["work"]
+    if "physical_plan" in bare:
+        bare["physical_plan"] = _without_shares(bare["physical_plan"])
+    return bare
+
+
+def _without_shares(node: Node) -> Node:
+    bare = node.copy()
+    bare.pop("work", None)
+    if "inputs" in bare:
+        bare["inputs"] = list(map(_without_shares, bare["inputs"]))
+    return bare
+
+
 def with_stored_count(old: Entry, new: Entry) -> Entry:
     """Were a count within the tolerance stored, work could grow for ever in small steps."""
     pair = WorkPair.of(old, new)
     if pair is None or pair.direction is not Direction.NEUTRAL:
         return new
+    if same(without_work(old), without_work(new)):
+        return old
     work = new["work"].copy()
     work[pair.unit] = pair.old
     return {**new, "work": work}

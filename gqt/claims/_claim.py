@@ -16,6 +16,7 @@ from gqt.claims import (  # noqa: F401
     _statements,
     _types,
     _waste,
+    _work,
 )
 from gqt.claims._evidence import CannotJudge, ClaimNotHeld, Evidence
 from gqt.claims._forms import FORMS, Form
@@ -57,6 +58,10 @@ class Claim:
         return self.form.judge in (_statements.statements_at_most, _statements.no_repeats)
 
     @property
+    def counts_work(self) -> bool:
+        return self.form.judge is _work.work_at_most
+
+    @property
     def wants_probe(self) -> bool:
         return self.form.judge is _scans.probe
 
@@ -69,7 +74,7 @@ class Claim:
         try:
             if self.counts_statements:
                 raise CannotJudge("this claim is about a capture, and not about one plan")
-            if evidence.plan.opaque and self.form.judge is not _at.at_path:
+            if evidence.plan.opaque and self.form.judge not in (_at.at_path, _work.work_at_most):
                 raise CannotJudge("this plan is a planner's own JSON; use an `at` claim")
             evidence.need(*self.form.needs)
             self.form.judge(evidence, **self.arguments)

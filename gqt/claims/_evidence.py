@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gqt.engine import Catalog, Table
+from gqt.engine import Catalog, Table, Work
 from gqt.errors import listing, nearest
 from gqt.plan import Fact, Node, Plan, node_name, scan_name, scans, table_name, unknown_reads, walk
 
@@ -61,6 +61,7 @@ class Evidence:
     plan: Plan
     query: str = ""
     catalog: Callable[[], Catalog] | None = None
+    count_work: Callable[[], Work | None] | None = None
     _reads: "list[TableRead]" = dataclasses.field(default_factory=list, init=False, compare=False)
 
     def need(self, *facts: Fact) -> None:

@@ -15,7 +15,7 @@ _MOST_STATEMENTS = 5
 
 
 def evidence_of(seen: Observation) -> Evidence | None:
-    return Evidence(seen.plan, seen.text, seen.catalog) if seen.plan else None
+    return Evidence(seen.plan, seen.text, seen.catalog, seen.count_work) if seen.plan else None
 
 
 def claim_failure(claim: Claim, seen: Observation, engine: str) -> Failure | None:
@@ -34,7 +34,9 @@ def capture_failures(claim: Claim, seen: Sequence[Observation], engine: str) -> 
     for one in seen:
         if one.plan and _is_about(claim, one.plan):
             about, catalog = True, {**tables, **(one.catalog() if one.catalog else {})}
-            if failure := _failure(claim, Evidence(one.plan, texts, catalog.copy), one, engine):
+            if failure := _failure(
+                claim, Evidence(one.plan, texts, catalog.copy, one.count_work), one, engine
+            ):
                 failures.append(failure)
     if not about:
         lines = [f"claim   {claim.text}", *_none_about(claim, seen, list(tables))]

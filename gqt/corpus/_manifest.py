@@ -14,7 +14,7 @@ from gqt.errors import ErrorList, GqtError, Location
 from gqt.text import JsonLocations, Source, file_name_key, parse_json, validate
 
 _FOR_COMMANDS = ("input", "limits", "search_time", "strip", "keep", "sections", "graphs")
-_FOR_DATABASES = ("fixture", "settings", "timeout_ms", "estimates", "indexes", "engines")
+_FOR_DATABASES = ("fixture", "settings", "timeout_ms", "estimates", "work", "indexes", "engines")
 _ID = re.compile(r"\w[\w.-]*")
 _DEVICES = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
 _MOST_ID_BYTES = 150
@@ -138,6 +138,7 @@ def _options(top: ManifestObject) -> Options:
         timeout_ms=fields.get("timeout_ms"),
         snapshot=fields.get("snapshot", True),
         estimates=fields.get("estimates"),
+        work=fields.get("work"),
         indexes=fields.get("indexes"),
         places={"engine": places.get("engines", top.place()), **places},
     )

@@ -37,6 +37,9 @@ class Observation:
     rows: list[dict[str, Any]] | None = None
     """Only those that the snapshot is to keep."""
     work: Work | None = None
+    """Only if the snapshot is to keep it."""
+    count_work: Callable[[], Work | None] | None = None
+    """Gives the work for a claim. A captured statement is run for that, and may raise."""
     error: str | None = None
     """For a query that is meant to fail, the words that its case expects."""
     senders: Sequence[Sender] = ()
@@ -86,7 +89,7 @@ class Observation:
         elif plan and plan.opaque:
             entry["document"] = plan.document
         elif plan:
-            entry = {**entry, **short_plan(plan, estimates=plan.estimates)}
+            entry = {**entry, **short_plan(plan, estimates=plan.estimates, work=bool(work))}
         if self.rows is not None:
             entry["rows"] = self.rows
         return entry

@@ -16,6 +16,7 @@ from gqt.plan._model import (
     probe_leaves,
     scans,
     table_name,
+    total_work,
     walk,
 )
 from gqt.plan._render import (

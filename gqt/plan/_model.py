@@ -127,6 +127,10 @@ def scans(root: Node) -> list[Node]:
     return [node for node in walk(root) if node["node"] in SCANS]
 
 
+def total_work(root: Node) -> int:
+    return sum(node.get("work", 0) for node in walk(root))
+
+
 def table_name(table: str) -> str:
     """A table as claims name it: a graph's `node:Person` is `Person`."""
     return table.removeprefix("node:").removeprefix("edge:")

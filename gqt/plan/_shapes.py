@@ -77,11 +77,12 @@ class Node(ScanFields, total=False):
 
     node: str
     id: int
-    work: int
     inputs: list["Node"]
     may_read: bool
     """Whether it may read tables that no scan below it shows. See `unknown_reads`."""
     estimate: Mapping[str, object]
+    work: int
+    """Its own share of the statement's work. It is shown, and never compared."""
     properties: Mapping[str, object]
     conjuncts: list[Predicate]
     filters: list[str]

@@ -6,14 +6,16 @@ from gqt.plan._model import Plan, conjuncts
 from gqt.plan._shapes import Node, Predicate, ShortPlan, as_node
 
 _LEADING = ("node", "table", "binding", "access", "index", "index_query")
-_LEFT_OUT = frozenset({"id", "version", "versions", "inputs", "properties", "frontier_estimate"})
+_LEFT_OUT = frozenset(
+    {"id", "version", "versions", "inputs", "properties", "frontier_estimate", "work"}
+)
 # What only claims need.
 _LEFT_OUT |= {"hashed", "inherits", "may_read", "shuffle", "known_columns"}
 
 
-def short_plan(plan: Plan, *, estimates: bool) -> ShortPlan:
+def short_plan(plan: Plan, *, estimates: bool, work: bool = False) -> ShortPlan:
     """The physical tree with the passes, index facts and memo counts that the engine has."""
-    short: ShortPlan = {"physical_plan": _tree(plan.physical, estimates)}
+    short: ShortPlan = {"physical_plan": _tree(plan.physical, estimates, work)}
     document = plan.parts
     if document.get("passes"):
         short["passes"] = list(document["passes"])
@@ -29,10 +31,12 @@ def short_plan(plan: Plan, *, estimates: bool) -> ShortPlan:
     return short
 
 
-def _tree(node: Node, estimates: bool) -> Node:
+def _tree(node: Node, estimates: bool, work: bool) -> Node:
     short = as_node(short_fields(node, estimates=estimates))
+    if work and "work" in node:
+        short["work"] = node["work"]
     if inputs := node.get("inputs"):
-        short["inputs"] = [_tree(child, estimates) for child in inputs]
+        short["inputs"] = [_tree(child, estimates, work) for child in inputs]
     return short
 
 

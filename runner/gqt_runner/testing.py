@@ -7,7 +7,7 @@ class TestMyEngine(EngineConformance):
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -16,8 +16,16 @@ import pytest
 from gqt import Fact, GqtError, Location, Plan, Result, Source, Statement, StatementError
 from gqt.case import parse_case, result_rows
 from gqt.claims import Evidence, parse_claim
-from gqt.engine import Cataloging, Enumerating, Indexing, IndexSwitching, Restarting, Saving
-from gqt.plan import probed_columns, scans, short_plan, table_name, unknown_reads
+from gqt.engine import (
+    Cataloging,
+    Counting,
+    Enumerating,
+    Indexing,
+    IndexSwitching,
+    Restarting,
+    Saving,
+)
+from gqt.plan import probed_columns, scans, short_plan, table_name, total_work, unknown_reads
 from gqt.text import validate
 from gqt_runner.execution import OpenCase, Runner, load_engine
 
@@ -246,6 +254,45 @@ class EngineConformance:
                     run.session.run(bench.insert())
         for writes in (False, True):
             with bench.open(writes=writes) as run:
+                assert _numbers(run.session.run(bench.lookup())) == _ON_SHELF
+
+    def test_work_is_the_same_on_every_run_and_grows_when_an_index_is_lost(
+        self, bench: _Bench
+    ) -> None:
+        counts = []
+        for indexed in (True, True, False):
+            with bench.open(indexed=indexed) as run:
+                _having(run, Counting)
+                plain = _plan(run.session.run(bench.lookup()))
+                for execute in (False, True):
+                    statement = replace(bench.lookup(execute=execute), count_work=True)
+                    result = run.session.run(statement)
+                    plan, work = _plan(result), result.work
+                    assert work is not None
+                    assert short_plan(plan, estimates=False) == short_plan(plain, estimates=False)
+                    assert total_work(plan.physical) in (0, work.count)
+                    assert work.table_rows == {s["table"]: _ROWS for s in scans(plan.physical)}
+                    counts.append(work.count)
+                assert _numbers(result) == _ON_SHELF
+        assert len(set(counts[:4])) == 1
+        assert counts[0] > 0
+        if bench.has_indexes:
+            assert counts[4] == counts[5] >= max(_ROWS, 10 * counts[0])
+
+    def test_a_write_whose_work_is_counted_happens_once(self, bench: _Bench) -> None:
+        if not self.writes:
+            pytest.skip("the engine refuses every write")
+        with bench.open(writes=True) as run:
+            _having(run, Counting)
+            result = run.session.run(replace(bench.insert(), explain=True, count_work=True))
+            assert result.affected == bench.language.inserted
+            assert _numbers(run.session.run(bench.lookup())) == [*_ON_SHELF, _ROWS]
+        for writes in (False, True):
+            with bench.open(writes=writes) as run:
+                with suppress(StatementError):
+                    run.session.run(
+                        Statement(bench.language.delete, execute=False, count_work=True)
+                    )
                 assert _numbers(run.session.run(bench.lookup())) == _ON_SHELF
 
     def test_a_restart_keeps_what_was_written(self, bench: _Bench) -> None:

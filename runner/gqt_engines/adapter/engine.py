@@ -13,6 +13,7 @@ from gqt.engine import (
     Capabilities,
     Catalog,
     Cataloging,
+    Counting,
     Indexing,
     IndexSwitching,
     Loading,
@@ -39,6 +40,7 @@ _OPTIONAL = {
     "restart": Restarting,
     "load": Loading,
     "run_without_indexes": IndexSwitching,
+    "work": Counting,
 }
 
 
@@ -112,6 +114,8 @@ class AdapterEngine:
 
 
 class AdapterSession:
+    counts_work = True
+
     def __init__(
         self, program: Program, seconds: float, release: Callable[[Program], None]
     ) -> None:
@@ -129,7 +133,11 @@ class AdapterSession:
         return self._result("run_without_indexes", statement)
 
     def _result(self, op: str, statement: Statement) -> Result:
-        reply = self._program.ask(op, asdict(statement))
+        request = asdict(statement)
+        # An adapter that never offered to count may refuse a key that it does not know.
+        if not statement.count_work:
+            del request["count_work"]
+        reply = self._program.ask(op, request)
         return read_result(reply, statement, self._program.hello.get("shows"))
 
     def catalog(self) -> Catalog:

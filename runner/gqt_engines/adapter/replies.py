@@ -3,7 +3,7 @@
 from typing import Any
 
 from gqt import Column, Fact, GqtError, Plan, Result, Statement
-from gqt.engine import Catalog, Index, Table
+from gqt.engine import Catalog, Index, Table, Work
 from gqt.plan import scans
 from gqt.text import validate
 
@@ -56,7 +56,11 @@ def read_result(reply: dict[str, Any], statement: Statement, shows: list[str] | 
     elif statement.explain and not statement.writes:
         raise GqtError("the adapter gave no `plan` for a query, so nothing of it can be checked")
     columns = [Column(**column) for column in reply.get("columns", ())]
-    return Result(plan, columns, reply.get("rows"), reply.get("affected"))
+    work = Work(**reply["work"]) if statement.count_work and reply.get("work") else None
+    if statement.count_work and plan and not work:
+        hint = "give it whenever `count_work` is true, or take `work` out of `capabilities`"
+        raise GqtError("the adapter gave no `work` for a statement with a plan", hint=hint)
+    return Result(plan, columns, reply.get("rows"), reply.get("affected"), work)
 
 
 def _facts(document: dict[str, Any], declared: list[str] | None) -> frozenset[Fact]:

@@ -11,10 +11,12 @@ from gqt.engine import (
     Capabilities,
     Catalog,
     Copying,
+    CountingBorrowed,
     Indexing,
     Intercepting,
     PlanningCopy,
     Stopping,
+    Work,
 )
 from gqt_engines.postgres.cursors import as_sent, server_version
 from gqt_engines.postgres.placeholders import PLACEHOLDER
@@ -28,7 +30,9 @@ if TYPE_CHECKING:
 
 class PostgresEngine(SqlEngine):
     placeholder = PLACEHOLDER
-    capabilities = Capabilities(Borrowing, Copying, Indexing, Intercepting, Stopping)
+    capabilities = Capabilities(
+        Borrowing, Copying, CountingBorrowed, Indexing, Intercepting, Stopping
+    )
 
     def __init__(self, settings: Mapping[str, object]) -> None:
         self._settings = Settings.read(settings)
@@ -76,6 +80,11 @@ class PostgresEngine(SqlEngine):
         return borrowed.explain(
             connection, text, params, prefer_indexes=prefer_indexes, known=known
         )
+
+    def work_on(self, connection: Any, text: str, params: object) -> Work:
+        from gqt_engines.postgres import borrowed
+
+        return borrowed.work(connection, text, params)
 
     def catalog_on(self, connection: Any) -> Catalog:
         from gqt_engines.postgres import borrowed

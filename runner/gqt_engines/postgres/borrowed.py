@@ -1,4 +1,4 @@
-"""Explaining on a user's own connection. Nothing is run, and nothing stays changed."""
+"""Explaining on a user's own connection. Nothing stays changed."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 from gqt import Plan, StatementError
-from gqt.engine import Catalog, Table
+from gqt.engine import Catalog, Table, Work
 from gqt.plan import WHOLE_READS, scans
 from gqt_engines.postgres import explain as plans
 from gqt_engines.postgres.catalog import Relation, read_relations
 from gqt_engines.postgres.cursors import Asking, borrowed_cursor, driver_of
 from gqt_engines.postgres.tables import as_catalog
+from gqt_engines.postgres.work import counted
 from gqt_engines.sql import first_word, refuse_several
 
 _SENDING = ("execute", "executemany", "stream")
@@ -50,6 +51,15 @@ def explain(
         if not _whole_reads(found[-1]):
             break
     return min(found, key=_whole_reads)
+
+
+def work(connection: Any, text: str, params: Any) -> Work:
+    with borrowed_cursor(connection, {"jit": "off"}) as cursor:
+        relations = partial(read_relations, cursor)
+        analyse = partial(plans.explain, cursor, text, params, relations, verb=plans.ANALYSE)
+        found = counted(cursor, analyse).work
+    assert found
+    return found
 
 
 def _relations(cursor: Asking, known: Catalog | None, names: Collection[str]) -> list[Relation]:

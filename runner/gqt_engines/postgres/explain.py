@@ -18,6 +18,7 @@ from gqt_engines.postgres.foreign_keys import foreign_key_lookups
 from gqt_engines.postgres.placeholders import PLACEHOLDER
 from gqt_engines.postgres.pruning import PartitionScan, mark_pruning
 from gqt_engines.postgres.wording import DIALECT, Wording
+from gqt_engines.postgres.work import rows_handled
 from gqt_engines.sql import first_word, with_lookups
 from gqt_engines.sql.expressions import conjunction
 
@@ -35,6 +36,7 @@ SHOWS = frozenset(
     }
 )
 EXPLAIN = "EXPLAIN (FORMAT JSON, VERBOSE) "
+ANALYSE = "EXPLAIN (ANALYZE, TIMING OFF, SUMMARY OFF, FORMAT JSON, VERBOSE) "
 
 _PLANNED = ("SELECT", "WITH", "VALUES", "TABLE", "INSERT", "UPDATE", "DELETE", "MERGE", "(")
 _COMMON = {
@@ -77,15 +79,14 @@ def explain(
     params: object,
     relations: Callable[[Collection[str]], Sequence[Relation]],
     execute: str = "",
+    verb: str = EXPLAIN,
 ) -> Plan:
-    """The plan of one statement, which is not run. `relations` looks tables up by bare name.
+    """One statement's plan. Only `ANALYSE` runs it. `relations` looks tables up by bare name.
 
     `execute` is an EXECUTE of the statement as it was prepared, to be explained in its place.
     """
     declaration = params.declaration if isinstance(params, Declared) else ""
-    answer = json_answer(
-        cursor, EXPLAIN + (execute or declaration + sql), None if execute else params
-    )
+    answer = json_answer(cursor, verb + (execute or declaration + sql), None if execute else params)
     # Rules can turn one statement into several, or into none.
     roots = [entry["Plan"] for entry in answer if isinstance(entry, dict)]
     nodes = list(native_nodes(roots))
@@ -136,6 +137,8 @@ class _Reader:
         if computed := self._computed(native):
             node["exprs"] = computed
         node["estimate"] = {"rows": native["Plan Rows"], "cost": native["Total Cost"]}
+        if "Actual Loops" in native:
+            node["work"] = rows_handled(native)
         if "Filter" in native and not is_scan:
             conjuncts = self._wording.predicates(native["Filter"])
             node = {"node": "Filter", "conjuncts": conjuncts, "inputs": [node]}

@@ -31,6 +31,8 @@ class Dialect(ABC):
     """Whether an upsert into a table with no primary key is let through."""
     empties_before_batch = False
     """Whether `mode: replace` empties a table for good, even if the batch is then refused."""
+    counts_work = False
+    """Whether `read` and `write` heed `Statement.count_work`."""
 
     @abstractmethod
     def read(self, statement: Statement, *, indexes: bool) -> Result:

@@ -13,6 +13,7 @@ from gqt.engine import (
     Capabilities,
     Catalog,
     Cataloging,
+    Counting,
     IndexSwitching,
     Loading,
     Restarting,
@@ -29,6 +30,9 @@ class SqlSession:
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
+        self.counts_work = dialect.counts_work
+        if dialect.counts_work:
+            self.capabilities = Capabilities(*self.capabilities.protocols, Counting)
 
     def run(self, statement: Statement) -> Result:
         if not statement.writes:

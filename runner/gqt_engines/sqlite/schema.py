@@ -31,6 +31,8 @@ class Schema:
     """The virtual tables that need no CREATE, less those that are known to read no table."""
     roots: dict[tuple[int, int], tuple[str, str | None]] = field(default_factory=dict)
     """By database number and root page, the table and index that bytecode opens."""
+    table_rows: dict[str, int] = field(default_factory=dict)
+    """For a database that never changes, the tables whose rows have been counted."""
 
 
 def quote(name: str) -> str:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from gqt import GqtError, Location, Statement, StatementError
+from gqt import GqtError, Location, Result, Statement, StatementError
 from gqt.case import Case, StepRun
 from gqt.claims import Evidence, evidence_of, suggested_claims
-from gqt.engine import Saving
+from gqt.engine import Saving, Work
 from gqt.errors import printable, suggest
 from gqt.observation import Observation
 from gqt.plan import Plan, render, render_memo
@@ -175,7 +175,8 @@ def _statement(run: OpenCase, step_run: StepRun) -> Statement:
 
 def _observe(run: OpenCase, step_run: StepRun, request: Request) -> Observation:
     statement = _statement(run, step_run)
-    seen = run.observe(step_run, statement, run.perform(step_run, statement))
+    result = _performed(run, step_run, statement, request)
+    seen = replace(run.observe(step_run, statement, result), work=result.work)
     # The session can list its tables only until the next step.
     return replace(seen, catalog=dict(seen.catalog()).copy) if seen.catalog else seen
 
@@ -195,12 +196,25 @@ def _explanation(
     elif request.native or evidence.plan.opaque:
         yield json.dumps(evidence.plan.document, indent=2, ensure_ascii=False)
     else:
-        yield from _tree(evidence.plan, request.memo)
+        yield from _tree(evidence.plan, seen.work, request.memo)
         if claims := suggested_claims([seen]):
             yield from ("", "--- expect plan", *claims)
     if request.save:
         _save(run, _statement(run, step_run), request.save)
         yield f"\nsaved the plan in {request.save}"
+
+
+def _performed(run: OpenCase, step_run: StepRun, statement: Statement, request: Request) -> Result:
+    """Work is counted unasked, since a ceiling is suggested, unless the query cannot be run."""
+    if request.only or request.native:
+        return run.perform(step_run, replace(statement, count_work=False))
+    if not (statement.count_work or run.why_uncounted or run.case.options.work is False):
+        try:
+            return run.afresh().perform(step_run, replace(statement, count_work=True))
+        except GqtError:
+            if statement.writes:
+                raise
+    return run.perform(step_run, statement)
 
 
 def _part(evidence: Evidence | None, part: str, step_run: StepRun) -> list[str]:
@@ -212,8 +226,10 @@ def _part(evidence: Evidence | None, part: str, step_run: StepRun) -> list[str]:
     raise GqtError(f"`{step_run.key}` has no {part} to show", step_run.step.at)
 
 
-def _tree(plan: Plan, with_memo: bool) -> Iterator[str]:
+def _tree(plan: Plan, work: Work | None, with_memo: bool) -> Iterator[str]:
     yield from (f"  {line}" for line in render(plan.physical))
+    if work:
+        yield f"  work: {work.count:,} {work.unit}"
     if plan.counters:
         yield "  measured: " + ", ".join(f"{name} {n}" for name, n in plan.counters.items())
     if with_memo:

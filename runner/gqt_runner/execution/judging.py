@@ -21,6 +21,8 @@ from gqt.text import deep_nesting
 from gqt_runner.execution.deadline import TimedOut
 from gqt_runner.execution.runner import OpenCase
 
+_ONLY_PLANNED = "work is on, so the query is run: if it can only be planned, say `work: false`"
+
 
 @dataclass(slots=True)
 class JudgedCase:
@@ -73,7 +75,10 @@ def _judge_step_run(run: OpenCase, step_run: StepRun, judged: JudgedCase) -> lis
         if expected is None:
             at = step.body.at.down(error.line - 1) if error.line and not step.saved else step.at
             cause = f"{step.kind} failed on {engine}: {error.cause}"
-            return failures_of(GqtError(cause, at, error.hint or _unbound_hint(run, statement)))
+            hint = error.hint or _unbound_hint(run, statement)
+            if statement.count_work and run.wants_work and not statement.execute:
+                hint += f"\n{_ONLY_PLANNED}"
+            return failures_of(GqtError(cause, at, hint.strip()))
         if expected.argument not in error.cause:
             lines = [f"expected {expected.argument}", f"found    {shorten(error.cause, 2000)}"]
             return [Failure(expected.at, f"another error on {engine}", lines)]

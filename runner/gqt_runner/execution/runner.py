@@ -26,6 +26,7 @@ from gqt.engine import (
     Cancelling,
     Catalog,
     Cataloging,
+    Counting,
     Loading,
     Restarting,
     Saving,
@@ -59,12 +60,19 @@ class OpenCase:
     can: CheckedCapabilities
     """What the session can do."""
     deadline: Deadline
+    wants_work: bool = False
+    """Whether the case or its project asks that the snapshot keep each query's work."""
     _catalog: list[Catalog] = field(default_factory=list)
     """The tables as the last statement was planned on them, once fetched."""
 
     def afresh(self) -> "OpenCase":
         """With the whole of the case's time again, for work that the case did not ask for."""
         return replace(self, deadline=self.deadline.afresh())
+
+    @property
+    def why_uncounted(self) -> str:
+        """Why work cannot be counted here. Empty if it can."""
+        return "" if self.can.has(Counting) else "the engine cannot count it"
 
     def claims(self, step_run: StepRun) -> list[Claim]:
         return [
@@ -80,14 +88,16 @@ class OpenCase:
             if "error" in step.expects:
                 raise StatementError(error.cause) from None
             raise
-        text = step.sent or step.body.text
+        text, explain = step.sent or step.body.text, not writes or bool(claims)
+        wants_work = self.wants_work or any(claim.counts_work for claim in claims)
         return Statement(
             read_text(self.case.path.parent / step.saved) if step.saved else text,
             params,
             writes=writes,
             execute=writes or bool(step.expects) or any(claim.needs_run for claim in claims),
-            explain=not writes or bool(claims),
+            explain=explain,
             measure=any(claim.measures for claim in claims),
+            count_work=explain and wants_work and not self.why_uncounted,
         )
 
     def perform(self, step_run: StepRun, statement: Statement) -> Result:
@@ -151,6 +161,8 @@ class OpenCase:
             plan,
             step.at,
             statement.params,
+            work=result.work if self.wants_work else None,
+            count_work=lambda: result.work,
             catalog=self._tables if self.can.has(Cataloging) else None,
             sent=statement.text,
         )
@@ -213,7 +225,8 @@ class Runner:
             cancelling = can.get(Cancelling)
             cancel = cancelling.cancel if cancelling else None
             deadline = Deadline(self._watchdog, case.options.timeout_ms or usual, cancel)
-            yield OpenCase(case, started, session, can, deadline)
+            work = project.config.work if case.options.work is None else case.options.work
+            yield OpenCase(case, started, session, can, deadline, work and case.options.snapshot)
 
     def _prepare(
         self, load: Callable[[Fixture, Into], T], project: Project, fixture: Fixture, into: Into

@@ -40,6 +40,7 @@ class Config:
     timeout_ms: int = 60_000
     build_timeout_ms: int = 600_000
     cache_mb: int = 4096
+    work: bool = False
     tolerate: list[str] = field(default_factory=list)
     record_claims: bool = False
     unchecked: list[str] = field(default_factory=list)

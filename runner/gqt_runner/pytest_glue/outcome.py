@@ -29,6 +29,7 @@ class Check(TypedDict):
     changes: list[tuple[str, float, str, str]]
     """For each, worst first: its direction, its growth, its query and its headline."""
     upgrade: str
+    note: str
 
 
 class CorpusOutcome(TypedDict):
@@ -62,6 +63,7 @@ def check_of(verdict: Verdict, engine: str, snapshot: Path | None = None) -> Che
         differs=any(failure.cause == "snapshot" for failure in verdict.failures),
         changes=[(str(c.direction), c.growth, c.query, c.headline) for c in verdict.changes or ()],
         upgrade=verdict.upgrade,
+        note=verdict.note,
     )
 
 

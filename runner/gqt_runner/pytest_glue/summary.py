@@ -78,6 +78,8 @@ class Summary:
         lines += _counted(
             self._of_tests, ", snapshots of Python tests", "checked", "written", "orphaned"
         )
+        notes = {f"{one['engine']}: {one['note']}" for one in self._checks if one["note"]}
+        lines += [(note, False) for note in sorted(notes)]
         total = sum(self._of_cases.values(), Counter())
         if total["skipped"] and not total["checked"]:
             lines.append(("every case was skipped, so nothing was checked (-rs says why)", True))

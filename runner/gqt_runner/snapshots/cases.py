@@ -1,5 +1,6 @@
 """From a case and an engine to a verdict."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,7 +33,10 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
             version, top = run.started.version, Location(case.path, 1)
             namesakes = partial(namesakes_of_case, project, case.path.parent, snapshot, engine)
             observed = Observed(case, engine, version, judged.observations, top, namesakes)
-            return compare_with_stored(project, snapshot, observed, policy.update)
+            verdict = compare_with_stored(project, snapshot, observed, policy.update)
+            if run.wants_work and run.why_uncounted:
+                return replace(verdict, note=f"work is left out, since {run.why_uncounted}")
+            return verdict
         failures = judged.failures
     except Unsupported as error:
         # Else one added statement would switch off every check of the case, unseen by the gate.

@@ -22,6 +22,8 @@ class Verdict:
     """To its snapshot, worst first. None if that was not compared."""
     upgrade: str = ""
     """The old and the new version of the engine, where they differ and the plans do too."""
+    note: str = ""
+    """What was left unchecked on its engine, for the summary."""
 
     @property
     def kind(self) -> str:
