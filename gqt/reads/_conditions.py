@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import sqlglot
@@ -50,7 +50,7 @@ class ColumnTest:
     """Whether the column is compared with one of another table."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
     """One of the parts that AND joins."""
 
@@ -60,7 +60,7 @@ class Condition:
     inherited: bool = False
     """Whether it was written outside the subquery or view whose table it tests."""
 
-    @property
+    @cached_property
     def bindings(self) -> set[str]:
         return _bindings(self.tree) if self.tree else set()
 
@@ -68,6 +68,7 @@ class Condition:
         atoms = _atoms(self.tree, negated=False, in_or=False) if self.tree else ()
         return [test for atom in atoms for test in self._tests(binding.lower(), *atom)]
 
+    @cached_property
     def equated(self) -> tuple[ColumnName, ColumnName | str] | None:
         """For `column = column` the two, and for `column = value` the column and the value."""
         if not isinstance(self.tree, exp.EQ):
@@ -219,7 +220,7 @@ def _name(column: exp.Column) -> ColumnName:
 def equal_columns(conditions: list[Condition]) -> list[set[ColumnName]]:
     """The groups of columns that the conditions make equal, directly or through one another."""
     groups: list[set[ColumnName]] = []
-    for pair in filter(None, (condition.equated() for condition in conditions)):
+    for pair in filter(None, (condition.equated for condition in conditions)):
         if not isinstance(pair[1], str):
             group = {pair[0], pair[1]}
             touching = [other for other in groups if other & group]

@@ -30,7 +30,7 @@ def _has_condition(join: Node, root: Node, conditions: PlanConditions) -> bool:
     """It may be in a scan below the join, in a filter above it, or only in the statement's text."""
     sides = join["inputs"][:2]
     mentions = [conditions.mention(scan) for scan in scans(join)]
-    written = [one for mention in mentions if mention for one in mention.surrounding]
+    written = list({one for mention in mentions if mention for one in mention.surrounding})
     if conditions.written and not any(mentions):
         written = conditions.written.conditions
     around = [*walk(join), *(node for node in walk(root) if node["node"] == "Filter")]
@@ -64,5 +64,5 @@ def _link(conditions: list[Condition], left: set[str], right: set[str]) -> bool:
 
 
 def _fixed_values(side: Node, conditions: PlanConditions) -> set[str]:
-    pairs = (one.equated() for node in walk(side) for one in conditions.of_node(node))
+    pairs = (one.equated for node in walk(side) for one in conditions.of_node(node))
     return {pair[1] for pair in pairs if pair and isinstance(pair[1], str)}

@@ -19,6 +19,7 @@ class PlanConditions:
         self.written = read_statement(plan.sql, catalog) if plan.sql else None
         self._scans = scans(plan.physical)
         self._mentions = _paired(plan.physical, self.written) if self.written else {}
+        self._of_nodes = {id(node): self._tested_by(node) for node in walk(plan.physical)}
         self._above: defaultdict[int, list[Condition]] = defaultdict(list)
         for node in walk(plan.physical):
             for condition in self.of_node(node) if node["node"] not in SCANS else ():
@@ -35,6 +36,9 @@ class PlanConditions:
 
     def of_node(self, node: Node) -> list[Condition]:
         """What the plan shows that this node itself tests."""
+        return self._of_nodes[id(node)]
+
+    def _tested_by(self, node: Node) -> list[Condition]:
         inputs = node.get("inputs") or []
         if node["node"] in SCANS:
             owner = binding_of(node)

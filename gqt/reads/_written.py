@@ -239,7 +239,7 @@ class _Reader:
     def _implied(self, tests: list[exp.Expr], scope: _Scope) -> Iterator[exp.Expr]:
         """Planners take `b.x = 5` from `a.x = b.x AND a.x = 5`."""
         conditions = [Condition("", _resolved(test, scope, None)) for test in tests]
-        pairs = filter(None, (condition.equated() for condition in conditions))
+        pairs = filter(None, (condition.equated for condition in conditions))
         fixed = {column for column, value in pairs if isinstance(value, str)}
         for group in equal_columns(conditions):
             for binding, column in sorted(group - fixed) if group & fixed else ():
@@ -248,17 +248,20 @@ class _Reader:
     def _apply(self, tests: list[exp.Expr], scope: _Scope, tested: list[_Source]) -> None:
         for test in tests:
             text, as_written = test.sql(self._sql.dialect), _resolved(test, scope, None)
-            self._record(Condition(text, as_written), scope, [])
+            self._record(written := Condition(text, as_written), scope, [])
             for branch in range(_branches(scope)):
                 tree = _resolved(test, scope, branch)
                 reads = [
                     read
                     for source in tested
-                    if source.name.lower() in Condition("", as_written).bindings
+                    if source.name.lower() in written.bindings
                     for read in source.reads
                     if _reaches(source, branch, read)
                 ]
-                self._record(Condition(text, tree, inherited=tree != as_written), scope, reads)
+                same = tree == as_written
+                self._record(
+                    written if same else Condition(text, tree, inherited=True), scope, reads
+                )
 
     def _record(self, condition: Condition, scope: _Scope, tested: list[WrittenRead]) -> None:
         self.written.conditions.append(condition)

@@ -80,6 +80,7 @@ def holds(claim, evidence):
         ("SELECT * FROM book WHERE isbn = 'a' OR shelf_id = 3", []),
         ("SELECT * FROM book WHERE isbn = 'a' OR pages = 3", ["isbn =", "pages ="]),
         ("SELECT * FROM book WHERE tag = 't1' AND pages > 600", []),
+        ("SELECT * FROM shelf s WHERE lower(s.label) = 'a'", []),
         ("SELECT * FROM shelf s WHERE upper(s.label) = 'A'", ["label ="]),
         ("SELECT * FROM slim WHERE size = 3", ["pages ="]),
         ("SELECT * FROM slim WHERE number = 3", []),
