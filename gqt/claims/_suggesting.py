@@ -170,7 +170,7 @@ def _pushed_filter(plan: _JudgedPlan, read: "TableRead") -> Iterator[str]:
     own = [test for test in read.discards or () if not test.joins]
     texts = {part.get("text") for part in pushed}
     beyond_pruning = {test.column for test in own} - set(read.scan.get("pruning", {}).get("by", ()))
-    if beyond_pruning and all(test.condition in texts and not test.wrapper for test in own):
+    if beyond_pruning and all(t.condition in texts and not (t.wrapper or t.in_or) for t in own):
         columns = (column for part in pushed for column in part.get("reads", ()))
         names = {f"{_spelled(c['binding'] or '')}.{_spelled(c['property'] or '')}" for c in columns}
         yield f"filter reads {bracketed(sorted(names))}"

@@ -61,8 +61,14 @@ class Condition:
     """Whether it was written outside the subquery or view whose table it tests."""
 
     @cached_property
+    def column_bindings(self) -> list[str]:
+        """For each mention of a column, its binding in lower case."""
+        columns = self.tree.find_all(exp.Column) if self.tree else ()
+        return [column.table.lower() for column in columns if column.table]
+
+    @cached_property
     def bindings(self) -> set[str]:
-        return _bindings(self.tree) if self.tree else set()
+        return set(self.column_bindings)
 
     def tests(self, binding: str) -> list[ColumnTest]:
         atoms = _atoms(self.tree, negated=False, in_or=False) if self.tree else ()

@@ -58,9 +58,10 @@ def _has_unnamed(side: Node) -> bool:
 
 
 def _link(conditions: list[Condition], left: set[str], right: set[str]) -> bool:
-    groups = [one.bindings for one in conditions]
-    groups += [{binding for binding, _ in group} for group in equal_columns(conditions)]
-    return any(len(group) > 1 and group & left and group & right for group in groups)
+    """By column and not by binding, since a table and its subquery may share a name."""
+    groups = [one.column_bindings for one in conditions]
+    groups += [[binding for binding, _ in group] for group in equal_columns(conditions)]
+    return any(len(g) > 1 and left.intersection(g) and right.intersection(g) for g in groups)
 
 
 def _fixed_values(side: Node, conditions: PlanConditions) -> set[str]:

@@ -103,7 +103,10 @@ def _sorted_tests(
         by_index = condition.text in searches or _implied(condition, used, dialect)
         known = known and (by_index or condition.tree is not None)
         for test in condition.tests(binding_of(scan)):
-            (served if by_index or comparable(test.operand) in keys else discards)[test] = None
+            # A graph turns equalities on a key into a probe of `__id`, and still lists them.
+            by_key = "__id" in keys and test.operator == "=" and not test.wrapper
+            found = by_index or by_key or comparable(test.operand) in keys
+            (served if found else discards)[test] = None
     return list(served), list(discards) if known else None
 
 
@@ -113,9 +116,8 @@ def _searched(search: str) -> list[str]:
 
 def _key(column: str, dialect: str) -> str:
     """An index's column or expression, as it would be the operand of a test."""
-    # A graph's queries call its tables' `__id` by the name `@id`.
     if column.isidentifier():
-        return column.lower().replace("__", "@", column.startswith("__"))
+        return column.lower()
     tree = parsed(column, dialect)
     return comparable(unqualified(tree) if tree else column)
 

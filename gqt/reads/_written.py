@@ -126,7 +126,7 @@ class _Reader:
             tests += conjuncts_of(where.this)
         if having := select.args.get("having"):
             tests += [test for test in conjuncts_of(having.this) if not _may_aggregate(test)]
-        self._apply([*tests, *self._implied(tests, scope)], scope, scope.visible())
+        self._apply([*tests, *self._implied(tests, scope)], scope, scope.sources)
         self._subqueries(select, scope)
         return self._result(select, scope)
 

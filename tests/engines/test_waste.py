@@ -102,6 +102,7 @@ def holds(claim, evidence):
         ("SELECT (SELECT max(lost) FROM book WHERE pages = s.id) FROM shelf s", ["pages ="]),
         ("UPDATE book SET lost = 1 WHERE pages = 3", ["pages ="]),
         ("DELETE FROM book WHERE id = 3", []),
+        ("DELETE FROM book WHERE id IN (SELECT id FROM book WHERE isbn = 'a')", []),
     ],
 )
 def test_the_tests_that_no_index_served(evidence, sql, discarded):
@@ -148,6 +149,7 @@ def test_a_repeated_scan(evidence, sql, repeated):
         ("SELECT * FROM shelf s, book b, shelf t WHERE b.shelf_id = s.id AND t.room = 1", True),
         ("SELECT * FROM shelf s, book b WHERE b.shelf_id = s.id AND s.id = 3", False),
         ("SELECT * FROM shelf s CROSS JOIN book b WHERE shelf_id = s.id AND room = 3", False),
+        ("SELECT * FROM book WHERE id IN (SELECT id FROM book WHERE isbn = 'a')", False),
         ("SELECT * FROM shelf JOIN book USING (id) WHERE room = 3", False),
         ("SELECT * FROM shelf s JOIN slim v ON v.number = s.id WHERE s.id = 9", False),
         ("SELECT * FROM shelf s JOIN book b ON b.pages < s.id", False),
@@ -215,3 +217,26 @@ def test_a_lost_probe_has_its_cause_named(evidence, where, column, cause):
     seen = evidence(f"SELECT * FROM book WHERE {where}")
     for claim in (f"scan book: access index_probe {column}", "no full scan"):
         assert cause in "\n".join(judge(claim, seen).notes)
+
+
+def test_a_foreign_key_with_no_index_is_a_repeated_scan_and_an_unindexed_filter(project):
+    project.write(
+        "cases/a.gqt",
+        "--- runner\nengine: sqlite\nsettings: {foreign_keys: true}\n--- schema\n"
+        "CREATE TABLE a (id INTEGER PRIMARY KEY);\n"
+        "CREATE TABLE b (a_id REFERENCES a ON DELETE CASCADE);\n"
+        "--- query\nDELETE FROM a WHERE id > 1\n--- expect plan\n"
+        "no repeated scan\nno unindexed filter\n",
+    )
+    project.pytest().failed("once for each row of something else", "b has no index on a_id")
+
+
+def test_a_graphs_key_serves_its_equality(project):
+    project.write(
+        "cases/a.gqt",
+        "--- runner\nengine: graph\nsnapshot: false\n--- schema\nnode P { name: String @key }\n"
+        '--- seed\n{"type": "P", "data": {"name": "a"}}\n'
+        '--- query\nquery q() { match { $p: P { name: "a" } } return { $p.name } }\n'
+        "--- expect plan\nno unindexed filter\n",
+    )
+    project.pytest().passed()

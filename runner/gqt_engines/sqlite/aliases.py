@@ -17,7 +17,6 @@ _KEYWORDS = frozenset(
     """where join inner left right full cross natural on using group order limit having window
     union intersect except indexed not set returning values select default from""".split()  # noqa: SIM905
 )
-_JOIN_KINDS = ("NATURAL", "LEFT", "RIGHT", "FULL", "INNER", "OUTER", "CROSS")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,10 +88,14 @@ def with_unique_aliases(sql: str, schema: Schema) -> tuple[str, dict[str, set[Ta
     import sqlglot
     from sqlglot.optimizer.scope import traverse_scope
 
+    from gqt.reads import parse_sql
+
+    if (statement := parse_sql(sql, "sqlite")) is None:
+        return None
     targets: dict[str, set[Target]] = {}
     edits: dict[tuple[int, int], str] = {}
     try:
-        for scope in traverse_scope(_parsed(sql)):
+        for scope in traverse_scope(statement):
             for name, (node, source) in scope.selected_sources.items():
                 holder = _holder(node)
                 identifier = holder.args["alias"].this if holder.alias else node.this
@@ -119,21 +122,6 @@ def with_unique_aliases(sql: str, schema: Schema) -> tuple[str, dict[str, set[Ta
     for (start, end), text in sorted(edits.items(), reverse=True):
         sql = sql[:start] + text + sql[end:]
     return sql, targets
-
-
-def _parsed(sql: str) -> "Expr":
-    """With every join a CROSS JOIN: each other join with no ON would double sqlglot's time."""
-    from sqlglot import Dialect, exp
-    from sqlglot.tokens import Token, TokenType
-
-    dialect, kept = Dialect.get_or_raise("sqlite"), list[Token]()
-    for token in dialect.tokenize(sql):
-        if token.token_type == TokenType.JOIN:
-            while kept and kept[-1].token_type.name in _JOIN_KINDS:
-                kept.pop()
-            kept.append(Token(TokenType.CROSS, "CROSS"))
-        kept.append(token)
-    return next(filter(None, dialect.parser().parse(kept, sql)), exp.Null())
 
 
 def _holder(node: "Expr") -> "Expr":
