@@ -1,6 +1,6 @@
 """What a receipt adds to a run of 10,000 checks.
 
-Whole runs vary by more than the target, so the time within the plugin is measured as well.
+Whole runs vary by more than the target, so the CPU time within the plugin is measured as well.
 """
 
 import json
@@ -11,20 +11,24 @@ from measuring import PYTEST_GQT, in_turns, project, record, report, report_rati
 
 # Times each hook of the writer, and importing it, against the rest of the same process.
 _STOPWATCH = """
-import functools, time
+import functools, os, time
 import gqt_runner.pytest_glue
 
-start = time.perf_counter()
+def clock():
+    # Git's time counts too.
+    return time.process_time() + sum(os.times()[2:4])
+
+start = clock()
 from gqt_runner.receipts import ReceiptWriter
-spent = time.perf_counter() - start
+spent = clock() - start
 
 def timed(hook):
     @functools.wraps(hook)
     def call(*arguments):
         global spent
-        start = time.perf_counter()
+        start = clock()
         hook(*arguments)
-        spent += time.perf_counter() - start
+        spent += clock() - start
     return call
 
 for name, hook in list(vars(ReceiptWriter).items()):
@@ -32,7 +36,7 @@ for name, hook in list(vars(ReceiptWriter).items()):
         setattr(ReceiptWriter, name, timed(hook))
 
 def pytest_unconfigure():
-    print("seconds in the receipt:", spent)
+    print("share of the receipt:", spent / (clock() - spent))
 """
 
 
@@ -53,9 +57,10 @@ def compare(files, queries_each, rounds):
         assert list(receipt["snapshots"].values()) == ["checked"] * files
     name = f"{files * queries_each:,} queries in {files:,} files"
     report_ratio(f"{name}, to no receipt", ours, plain)
-    spent = float(ours.result.rpartition("seconds in the receipt:")[2])
-    report(f"{name}, in the receipt", 100 * spent / ours.seconds, "%", most=3)
+    share = float(ours.result.rpartition("share of the receipt:")[2])
+    report(f"{name}, CPU in the receipt", 100 * share, "%", most=3)
 
 
 if __name__ == "__main__":
     compare(1_000, 10, rounds=3)
+    compare(10_000, 1, rounds=1)

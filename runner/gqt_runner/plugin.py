@@ -41,6 +41,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--gqt-receipt", metavar="FILE", help="write what was checked, for `gqt gate`")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """pytest looks for its configuration before it knows our options, and so starts from an earlier
+    receipt as if that were a test. Where it then found none, it is started again, with an `=`.
+    """
+    words, file = list(config.invocation_params.args), config.getoption("gqt_receipt")
+    if config.inipath or "--gqt-receipt" not in words or not Path(file).exists():
+        return None
+    at = words.index("--gqt-receipt")
+    words[at : at + 2] = [f"--gqt-receipt={words[at + 1]}"]
+    return pytest.main(words, list(config.invocation_params.plugins or ()))
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "gqt: a query plan case")
     if config.getoption("gqt_engines") is not None:

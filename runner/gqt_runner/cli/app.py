@@ -156,7 +156,9 @@ def gate(
         typer.Option(metavar="FILE ...", help="Also fail for what none of these runs checked."),
     ] = None,
     # An option takes one value, so the rest of a shell's glob arrives here.
-    more_receipts: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_receipts: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE", help="More receipts, after --receipt.")
+    ] = None,
 ) -> None:
     """Fail unless the pull request's body gives a reason for each change."""
     from gqt_runner.review import run_gate

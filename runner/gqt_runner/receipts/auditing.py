@@ -47,8 +47,6 @@ def _vetted(file: Path, contents: Contents, receipts: set[str]) -> Receipt:
     if receipt.updated:
         hint = "run without UPDATE_SNAPSHOTS, --snapshot-update and --gqt-update-rows; see addopts"
         raise GqtError("this receipt is from a run that updated, which checks nothing", at, hint)
-    if not receipt.selection:
-        raise GqtError("this receipt is from a run that did not finish", at, "run the tests again")
     if differences := list(contents.differences(receipt, receipts)):
         cause = f"this receipt is from other file contents: {listing(differences, 5)}"
         raise GqtError(cause, at, "run the tests again, and have git ignore what they write")

@@ -53,7 +53,7 @@ class Receipt:
 
 def read_receipt(path: Path) -> Receipt:
     if not path.is_file():
-        hint = "pytest writes none if it stops at once, or never loads our plugin"
+        hint = "pytest writes none if it is stopped, or never loads our plugin"
         raise GqtError("there is no such receipt", Location(path), hint)
     text, at = read_text(path), Location(path, 1)
     document = parse_json(text, at)

@@ -48,10 +48,12 @@ class ReceiptWriter:
     def pytest_sessionstart(self) -> None:
         if not self._writes:
             return
-        # A run that is killed must not leave an earlier one's receipt to speak for it.
+        # Better to learn now than after the run that the file cannot be written.
         self._write()
         if self._error:
             raise pytest.UsageError(f"--gqt-receipt: {self._error}")
+        # If this run is killed, nothing may speak for it.
+        self._path.unlink()
         contents = contents_of(self._tree.root)
         self._receipt.files, self._receipt.untracked = contents.files, contents.untracked
 
