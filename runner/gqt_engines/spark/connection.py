@@ -113,15 +113,16 @@ class SparkConnection:
             converter = Converter(self._spark, self._tables, execution.analyzed(), text)
             tree = converter.convert(physical)
             plan = Plan({"physical_plan": tree}, SHOWS | {Fact.DISTRIBUTION}, physical.treeString())
-        if not wrote and (statement.execute or statement.measure):
+        if not wrote and (statement.execute or statement.measure or statement.count_work):
             with self._refusals():
                 rows = frame.toArrow()
         if plan and statement.measure:
             plan = replace(plan, counters=converter.counters())
+        work = converter.count_work() if plan and statement.count_work else None
         if wrote:
-            return Result(plan, affected={"rows": _rows_written(physical)})
+            return Result(plan, affected={"rows": _rows_written(physical)}, work=work)
         columns = [Column(field.name, _shape(field.dataType)) for field in frame.schema]
-        return Result(plan, columns, None if rows is None else rows_of(rows))
+        return Result(plan, columns, None if rows is None else rows_of(rows), work=work)
 
     def close(self) -> None:
         # The tables are external: dropping them leaves their files.

@@ -39,6 +39,8 @@ class SparkEngine(ParquetEngine):
             "spark.sql.shuffle.partitions": str(self.partitions),
         } | {key: value for key, value in given.items() if key not in self.options}
 
+        self.counts_work = self.settings["spark.sql.adaptive.enabled"].lower() == "false"
+
         master = settings.get("master") or self.options.get("spark.master", "local[1]")
         self._local = master.startswith("local")
         loopback = dict.fromkeys(("spark.driver.host", "spark.driver.bindAddress"), "127.0.0.1")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from gqt.engine import Work
 from gqt.plan import Node, Predicate, Pruning, all_of, as_node
 from gqt_engines.spark.expressions import (
     Expressions,
@@ -16,6 +17,7 @@ from gqt_engines.spark.expressions import (
     optional,
 )
 from gqt_engines.spark.loops import is_last_round, loop_parts
+from gqt_engines.spark.work import own_work
 from gqt_engines.sql.expressions import conjunction
 from gqt_engines.sql.parquet import probe_first, pruning
 
@@ -59,6 +61,7 @@ class Converter:
         self._null_tested = {name.casefold() for name in written}
         self._expressions = Expressions(spark._jvm, text)
         self._scans: dict[int, JavaObject] = {}
+        self._running: list[tuple[Node, JavaObject]] = []
         self._countable = True
         """False if other scans may run than those in the tree."""
         self._repeating = False
@@ -81,6 +84,8 @@ class Converter:
         inputs = [self.convert(child) for child in self._children(plan, kind)]
         inputs += [self.convert(subquery) for subquery in members(plan.subqueries())]
         node = self._operator(plan, kind)
+        if not self._repeating and kind != "ReusedSubqueryExec":
+            self._running.append((node, plan))
         if inputs:
             node["inputs"] = inputs
         builds = kind in _JOINS and node["node"] in ("HashJoin", "NestedLoopJoin")
@@ -94,6 +99,14 @@ class Converter:
             return {}
         metrics = [scan.metrics().apply("numOutputRows") for scan in self._scans.values()]
         return {"rows scanned": sum(metric.value() for metric in metrics)}
+
+    def count_work(self) -> Work | None:
+        """After the run. Each node gets its share."""
+        if not self._countable:
+            return None
+        for node, plan in self._running:
+            node["work"] = own_work(plan)
+        return Work(sum(node["work"] for node, _ in self._running))
 
     def _children(self, plan: JavaObject, kind: str) -> list[JavaObject]:
         """Spark calls these two leaves, though they run whole plans of their own."""

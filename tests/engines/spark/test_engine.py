@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from gqt import GqtError, Statement
+from gqt.engine import Work
 from gqt.plan import scans
 from gqt_engines.spark import SparkEngine
 from gqt_runner.testing import EngineConformance
@@ -79,8 +80,20 @@ class TestSpark(ParquetEngineTests, EngineConformance):
             "WITH RECURSIVE r (n) AS (SELECT min(id) FROM customers"
             " UNION ALL SELECT n + 1 FROM r WHERE n < 1) SELECT n FROM r"
         )
-        plan = shop.run(Statement(sql, measure=True)).plan
-        assert judged(plan, "rows scanned <= 0")[0].startswith("CannotJudge")
+        result = shop.run(Statement(sql, measure=True, count_work=True))
+        assert result.work is None
+        assert judged(result.plan, "rows scanned <= 0")[0].startswith("CannotJudge")
+
+    def test_work_counts_the_pairs_that_a_join_tries_and_a_reused_scan_once(self, shop):
+        def work(condition):
+            sql = f"SELECT a.id FROM customers a JOIN customers b ON {condition}"
+            return shop.run(Statement(sql, execute=False, count_work=True)).work
+
+        # Two scans and their filters, the broadcast, and the join.
+        assert work("a.id = b.id") == Work(6 * 101, "rows", {"customers": 101})
+        assert work("a.id <= b.id AND a.id >= b.id").count == 5 * 101 + 101 * 101
+        reusing = work("a.id = b.id JOIN customers c ON c.id = a.id")
+        assert reusing.count == 7 * 101
 
     def test_a_cached_table_shows_the_scan_that_fills_it(self, own_shop):
         # No case can cache a table, but one of Spark's extensions could.

@@ -11,7 +11,7 @@ import pyarrow as pa
 from gqt import Plan, Result, Statement, StatementError
 from gqt.plan import scans
 from gqt_engines.sql import without_clock
-from gqt_engines.sql.parquet.files import partition_count
+from gqt_engines.sql.parquet.files import partition_count, row_count
 from gqt_engines.sql.parquet.layout import Layout
 
 _KEPT = 8
@@ -53,6 +53,12 @@ class Driver:
             plan = replace(result.plan, document=document)
             _count_partitions(plan, database.folder)
             result = replace(result, plan=plan)
+            if result.work:
+                tables = sorted(
+                    {table for scan in scans(plan.physical) if (table := scan["table"])}
+                )
+                sizes = {table: row_count(database.folder, table) for table in tables}
+                result = replace(result, work=replace(result.work, table_rows=sizes))
         return result
 
     def forget(self, folder: Path) -> None:

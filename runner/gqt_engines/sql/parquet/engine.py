@@ -17,6 +17,7 @@ from gqt.engine import (
     Capabilities,
     Catalog,
     Cataloging,
+    Counting,
     Loading,
     Restarting,
     Stopping,
@@ -41,6 +42,7 @@ class ParquetEngine:
     name: ClassVar[str]
     distribution: ClassVar[str]
     known_settings: ClassVar[Mapping[str, type]] = {"partitions": int}
+    counts_work = False
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         native = {key: value for key, value in settings.items() if key.startswith(f"{self.name}.")}
@@ -116,6 +118,9 @@ class ParquetSession:
         self._database = database
         self._private = private
         self._process: Process | None = None
+        self.counts_work = engine.counts_work
+        if engine.counts_work:
+            self.capabilities = Capabilities(*self.capabilities.protocols, Counting)
 
     def run(self, statement: Statement) -> Result:
         if not statement.writes:

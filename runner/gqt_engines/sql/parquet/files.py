@@ -32,6 +32,13 @@ def partition_count(folder: Path, table: str) -> int:
     return len({path.parent for path in (folder / folder_name(table)).rglob("*.parquet")})
 
 
+def row_count(folder: Path, table: str) -> int:
+    from pyarrow import parquet
+
+    paths = (folder / folder_name(table)).rglob("*.parquet")
+    return sum(parquet.read_metadata(path).num_rows for path in paths)
+
+
 def write(folder: Path, layout: Layout, rows: Iterable[TableRows], mode: str = "insert") -> None:
     """Add the rows as one file for each table, or for each of its partitions."""
     from pyarrow import parquet
