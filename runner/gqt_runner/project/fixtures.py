@@ -10,7 +10,13 @@ from gqt.case import Case, Recipe, SeedLines
 from gqt.errors import suggest
 from gqt.text import read_text
 from gqt_runner.project.migrations import read_migrations
-from gqt_runner.project.stray_files import DATA_SUFFIXES, FIXED_NAMES, is_hidden, refuse_stray_files
+from gqt_runner.project.stray_files import (
+    DATA_SUFFIXES,
+    FIXED_NAMES,
+    is_hidden,
+    refuse_forgotten_scripts,
+    refuse_stray_files,
+)
 
 
 class Fixtures:
@@ -81,6 +87,7 @@ def _read_folder(folder: Path, engine: str, language: str, identity: str) -> Fix
         raise GqtError("the fixture also takes its schema from fixture.toml", schema[0].at, hint)
     schema = schema or migrations.schema
     refuse_stray_files(folder, files.values(), schema, migrations)
+    refuse_forgotten_scripts(folder, files.values(), [*schema, *setup, *seed, *recipe], migrations)
     if not (schema or migrations.run or any(path.suffix == ".lance" for path in files.values())):
         cause = f"the fixture has no schema for {engine}"
         raise GqtError(cause, Location(folder), f"add schema.{suffix}")

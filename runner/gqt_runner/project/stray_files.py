@@ -1,11 +1,12 @@
 """Refusing a file that a fixture would pass over, leaving a table empty or an index out."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from gqt import GqtError, Location, Source
 from gqt.errors import nearest, suggest
+from gqt.sql import tokens
 from gqt_runner.project.installed import engine_names
 from gqt_runner.project.migrations import Migrations
 
@@ -27,6 +28,11 @@ _DECLARED = re.compile(
     r"""(?i)\b(?:table(?:\s+if\s+not\s+exists)?|node|edge)\s+(?:\S+?\.)?["`\[]?(\w+)"""
 )
 _COLUMN_NAMES = re.compile(rb'(?:\xef\xbb\xbf)?"?\w+"?(?:[,;|\t]"?\w+"?)+\r?\n')
+_NAMED = r"""(?:\S+ \. )?["`]?(\w+)"""
+_NEW_INDEX = re.compile(
+    rf"(?:^|; )create (?:unique )?index (?:concurrently )?(?:if not exists )?{_NAMED}"
+)
+_FILLED = re.compile(rf"(?:^|; )(?:insert (?:or \w+ )?into|copy) {_NAMED}")
 _SAVE_ROWS = "save the rows as <table>.csv, .jsonl or .parquet, or move the file away"
 
 
@@ -57,12 +63,66 @@ def refuse_stray_files(
             _refuse_file(path, empty, command=bool(migrations.run))
 
 
+def refuse_forgotten_scripts(
+    folder: Path, loaded: Collection[Path], sources: Sequence[Source], migrations: Migrations
+) -> None:
+    """Scripts in a subfolder, or beside a command, are mostly queries and old copies.
+
+    One is refused only if it adds to the fixture an index, or a table's only rows, that nothing
+    else there gives. `sources` are all the texts that the fixture loads.
+    """
+    used = {*migrations.matched, *migrations.watched}
+    scripts = [path for path in _other_scripts(folder) if path not in used]
+    if not scripts:
+        return
+    known = " ; ".join(
+        [*(source.text for source in sources), *map(_any_text, migrations.watched)]
+    ).lower()
+    if migrations.run and ".sql" in f"{known} {migrations.command}":
+        # Nothing tells which scripts such a command runs.
+        return
+    words = set(re.findall(r"\w+", known))
+    seeded = re.findall(r"""(?:into|copy|"type"\s*:|name:)\s*(?:\w+\.)?["'`]?(\w+)""", known)
+    empty = set(_DECLARED.findall(known)) - {*seeded, *(path.stem.lower() for path in loaded)}
+    for path in scripts:
+        sql = " ".join(token[0] for token in tokens(_any_text(path))).lower()
+        if re.search(r"(?:^|; )create (?:\w+ )?table ", sql):
+            continue
+        # An index with no name has ON in its place.
+        lost = [f"the index `{n}`" for n in _NEW_INDEX.findall(sql) if n not in {*words, "on"}]
+        lost += [f"the rows of `{name}`" for name in _FILLED.findall(sql) if name in empty]
+        if lost:
+            hint = "put its statements in setup.sql, or move the file away"
+            hint += "\nif the command runs it, name it under `watch`" if migrations.run else ""
+            cause = f"fixtures do not run this file, so {lost[0]} would be missing"
+            raise GqtError(cause, Location(path), hint)
+
+
+def _other_scripts(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if is_hidden(path) or _SCRIPT.fullmatch(path.name) or path.suffix == ".lance":
+            continue
+        if not path.is_dir():
+            yield from [path] if path.suffix.lower() == ".sql" else []
+        elif not (path.is_symlink() or _is_fixture(path)):
+            yield from _other_scripts(path)
+
+
+def _any_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def _is_fixture(folder: Path) -> bool:
+    inside = (path for path in folder.iterdir() if not is_hidden(path))
+    return any(_SCRIPT.fullmatch(p.name) or p.suffix in (".toml", ".lance") for p in inside)
+
+
 def _holds_stray_rows(folder: Path) -> bool:
     inside = [path for path in folder.iterdir() if not is_hidden(path)]
-    if any(_SCRIPT.fullmatch(p.name) or p.suffix in (".toml", ".lance") for p in inside):
-        # It is a fixture of its own.
-        return False
-    return any(
+    return not _is_fixture(folder) and any(
         path.suffix.lower() in (*DATA_SUFFIXES, ".tsv")
         or (path.is_dir() and not path.is_symlink() and _holds_stray_rows(path))
         for path in inside
@@ -80,7 +140,7 @@ def _refuse_file(path: Path, empty_tables: Collection[str], *, command: bool) ->
     if close := nearest(path.name, ("schema.sql", "schema.pg", "setup.sql", *FIXED_NAMES), 0.8):
         raise GqtError("fixtures do not read a file of this name", at, f"did you mean `{close}`?")
     if suffixes & _SCRIPT_SUFFIXES:
-        # Nothing tells which scripts a command runs.
+        # Beside a command, it is left to `refuse_forgotten_scripts`.
         if not command:
             hint = "put its statements in schema.sql or setup.sql, or move the file away"
             raise GqtError("fixtures do not run a file of this name", at, hint)

@@ -100,6 +100,16 @@ def test_parquet(fixture):
         ),
         ({"t/day=1/part.PARQUET": "x"}, "rows in a subfolder"),
         ({"data/t.csv": CSV}, "rows in a subfolder"),
+        ({"sql/1.sql": "CREATE INDEX by_n ON t (n)"}, "1.sql: fixtures do not run this file"),
+        ({"rows/t.sql": "-- Rows\nINSERT INTO t (n) VALUES (1)"}, "the rows of `t` would be"),
+        (
+            {
+                "fixture.toml": "command = ['x']\nwatch = ['fixture.toml']",
+                "schema.sql": None,
+                "more.sql": "CREATE INDEX by_n ON t (n)",
+            },
+            "the index `by_n` would be missing",
+        ),
         ({"t.parquet": "no"}, "not a readable Parquet file"),
         ({"set_up.sql": "x"}, "did you mean `setup.sql`?"),
         ({"setup.sqlit.sql": "x"}, "did you mean `sqlite`?"),
@@ -123,6 +133,17 @@ def test_files_that_hold_neither_rows_nor_statements_are_left_alone(fixture):
         t.csv.bak schema.sql.orig #schema.sql# .t.csv.swp t.csv.sha256 requirements.txt
         tools/make.py small/schema.sql small/t.csv"""
     assert fixture(dict.fromkeys(names.split(), "Made by hand, in May.\n") | {"t.csv": CSV}) == ""
+
+
+def test_scripts_that_add_nothing_to_the_fixture_are_left_alone(fixture):
+    index = "CREATE INDEX by_n ON t (n);"
+    files = {
+        "queries/one.sql": "SELECT * FROM t; -- CREATE INDEX later ON t (n)",
+        "queries/add.sql": "INSERT INTO t (n) VALUES (1)",
+        "old/first.sql": f"{SCHEMA} CREATE INDEX gone ON t (n)",
+        "parts/index.sql": index,
+    }
+    assert fixture(files | {"setup.sql": index, "t.csv": CSV}) == ""
 
 
 def test_a_setup_that_links_to_nothing_is_an_error(project, fixture):
