@@ -21,6 +21,6 @@ _TOKEN = re.compile(
 )
 
 
-def tokens(sql: str) -> Iterator[re.Match[str]]:
+def tokens(sql: str, start: int = 0) -> Iterator[re.Match[str]]:
     """Every token but comments. `lastgroup` is string, quoted, param, word or mark."""
-    return (token for token in _TOKEN.finditer(sql) if token.lastgroup != "comment")
+    return (token for token in _TOKEN.finditer(sql, start) if token.lastgroup != "comment")

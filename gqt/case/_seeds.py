@@ -29,7 +29,7 @@ class SeedLines:
 
 
 def _record(line: Source) -> Record:
-    row = parse_json(line.text, line.at)
+    row = parse_json(line.text, line.at, exact=True)
     if not isinstance(row, dict):
         raise GqtError("a seed row must be a JSON object", line.at, _FORM)
     names = ("edge", "from", "to") if "edge" in row else ("type",)

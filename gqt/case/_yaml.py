@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from gqt.errors import GqtError, Location, suggest
-from gqt.text import Source, Wording, check_mapping
+from gqt.text import Source, Wording, check_mapping, exact_number
 
 _MOST_DEPTH = 64
 _STARTS = ("SequenceStartEvent", "MappingStartEvent")
@@ -139,4 +139,4 @@ def _plain(text: str) -> object:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.fullmatch(text) else text
+    return exact_number(text) if _FLOAT.fullmatch(text) else text

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gqt.errors import GqtError, Location
+from gqt.text._numbers import exact_number
 
 _CONFLICT = re.compile(r"^<{7}(?: |$)|^>{7} ", re.MULTILINE)
 _FRAMES = 25_000
@@ -57,12 +58,20 @@ def _no_constant(name: str) -> None:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_no_constant)
+_EXACT_DECODER = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_constant=_no_constant, parse_float=exact_number
+)
 
 
-def parse_json(text: str, at: Location, problem: str = "not valid JSON") -> Any:
-    """Strict JSON: a repeated key would silently drop one of its values."""
+def parse_json(
+    text: str, at: Location, problem: str = "not valid JSON", *, exact: bool = False
+) -> Any:
+    """Strict JSON: a repeated key would silently drop one of its values.
+
+    With `exact`, a number that a float would round is a `LongFloat`.
+    """
     try:
-        return _DECODER.decode(text)
+        return (_EXACT_DECODER if exact else _DECODER).decode(text)
     except json.JSONDecodeError as error:
         cause = f"{problem}: {error.msg} (column {error.colno})"
         raise GqtError(cause, at.down(error.lineno - 1)) from None

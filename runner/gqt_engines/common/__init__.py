@@ -9,4 +9,11 @@ from gqt_engines.common.rows import (
     jsonl_records,
     record_rows,
 )
-from gqt_engines.common.values import Field, Values, checked_times, decoded_bytes, whole_number
+from gqt_engines.common.values import (
+    Field,
+    Values,
+    as_text,
+    checked_times,
+    decoded_bytes,
+    whole_number,
+)

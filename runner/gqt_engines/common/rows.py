@@ -1,6 +1,7 @@
 """A fixture's rows, column by column. Types come from the schema, never from guessing."""
 
 import csv
+import io
 import json
 import re
 from bisect import bisect_left
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from gqt import Batches, Fixture, GqtError, Location, Record
 from gqt.errors import shorten, suggest
-from gqt.text import parse_json, read_text
+from gqt.text import LongFloat, parse_json, read_text
 from gqt_engines.common.values import Field, Values
 
 Schemas = Mapping[str, Sequence[Field]]
@@ -22,6 +23,7 @@ _QUOTED = re.compile(r'(?<![^,\n])"[^"]*(?:""[^"]*)*"')
 # Python's reader gives the same for `""`, which is text, and for nothing, which is null. So the
 # first is filled with half a surrogate pair, which no decoded file holds.
 _EMPTY_TEXT = "\ud800"
+_BLANKS = {"": None, _EMPTY_TEXT: ""}
 _HINTS = {
     "date": "write a date as YYYY-MM-DD",
     "timestamp": "write a time as YYYY-MM-DDTHH:MM:SS, with a zone if it has one",
@@ -30,7 +32,7 @@ _HINTS = {
     "double|(half)?float": "write a number with a decimal point and no grouping",
     "decimal": "write a number with a decimal point, within the type's digits",
     "string$": "write text in double quotes",
-    "binary$": 'write bytes as "base64:..."',
+    "binary$": 'write bytes as "base64:...", or in hexadecimal after \\x',
 }
 
 
@@ -98,7 +100,7 @@ def jsonl_records(path: Path) -> list[Record]:
             if not line.lstrip().startswith("{") or line.strip() == "{":
                 hint = "write a line for each row, with no list around them"
                 raise GqtError("a row must be one JSON object on one line", at, hint)
-            records.append(Record(path.stem, parse_json(line, at), at))
+            records.append(Record(path.stem, parse_json(line, at, exact=True), at))
     return records
 
 
@@ -142,36 +144,37 @@ def _from_records(
 
 
 def _from_csv(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
+    text = _csv_text(path)
     # The header is checked first, since a wrong separator makes nonsense of the rest.
-    reader = _csv_rows(path)
-    line, header = next(reader, (0, []))
-    header_at, header = Location(path, line), [name.replace(_EMPTY_TEXT, "") for name in header]
-    if len(header) == 1 and (mark := next((m for m in ";\t|" if m in header[0]), None)):
-        hint = "save the file with commas between columns, and points in decimals"
-        raise GqtError(f"columns are separated by {mark!r}", header_at, hint)
-    if not header:
-        raise GqtError("the file has no header row", header_at, "name the columns in line 1")
-    if not all(map(str.strip, header)):
-        hint = "the first row must name each column: delete any title above it, or comma after it"
-        raise GqtError("a column has no name", header_at, hint)
-    fields = _fields(header, schema, header_at)
+    header_line, header = next(
+        ((line, row) for line, row in _numbered_rows(text, path) if set(row) - _BLANKS.keys()),
+        (0, []),
+    )
+    header = [name.replace(_EMPTY_TEXT, "") for name in header]
+    _check_header(header, Location(path, header_line))
+    fields = _fields(header, schema, Location(path, header_line))
+    width = len(fields)
+    # In a file of one column, an empty line is how a null is written.
+    empty_is_null = width == 1 and not (fields[0].required or fields[0].never_null)
     lines: list[int] = []
-    rows = []
+    cells: list[str] = []
+    for line, row in _numbered_rows(text, path):
+        if line <= header_line:
+            continue
+        if row and len(row) != width:
+            cause = f"CSV parse error: Expected {width} columns, got {len(row)}"
+            hint = "give each row one value for each column, and quote values that hold commas"
+            raise GqtError(cause, Location(path, line), hint)
+        # Spreadsheets save an empty row as a row of commas.
+        if any(row) or empty_is_null:
+            lines.append(line)
+            # One flat list: the garbage collector would keep walking a list for each row.
+            cells += row or [""]
 
     def locate(row: int) -> Location:
         return Location(path, lines[row])
 
-    for line, row in reader:
-        if len(row) != len(header):
-            cause = f"CSV parse error: Expected {len(header)} columns, got {len(row)}"
-            hint = "give each row one value for each column, and quote values that hold commas"
-            raise GqtError(cause, Location(path, line), hint)
-        # Spreadsheets save an empty row as a row of commas.
-        if any(row):
-            lines.append(line)
-            rows.append(row)
-    blanks = {"": None, _EMPTY_TEXT: ""}
-    columns = [[blanks.get(row[n], row[n]) for row in rows] for n in range(len(header))]
+    columns = [_with_nulls(cells[number::width]) for number in range(width)]
     for name, field, column in zip(header, fields, columns, strict=True):
         if name.startswith(" ") and field.type in ("string", "null") and not field.time_as_written:
             for number in (n for n, cell in enumerate(column) if cell and cell.startswith(" ")):
@@ -181,28 +184,42 @@ def _from_csv(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
     return _typed(table, fields, columns, lambda field: field.from_text, locate)
 
 
-def _csv_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The header and each row below it, with the line on which it begins."""
+def _check_header(header: Sequence[str], at: Location) -> None:
+    if len(header) == 1 and (mark := next((m for m in ";\t|" if m in header[0]), None)):
+        hint = "save the file with commas between columns, and points in decimals"
+        raise GqtError(f"columns are separated by {mark!r}", at, hint)
+    if not header:
+        raise GqtError("the file has no header row", at, "name the columns in line 1")
+    if not all(map(str.strip, header)):
+        hint = "the first row must name each column: delete any title above it, or comma after it"
+        raise GqtError("a column has no name", at, hint)
+
+
+def _csv_text(path: Path) -> str:
     text = _lines_text(path)
     if '""' in text:
-        text = _QUOTED.sub(lambda cell: f'"{_EMPTY_TEXT}"' if cell[0] == '""' else cell[0], text)
-    elif '"' not in text:
-        # With no quotes for it to be within, a stray CR can only end a row.
-        text = re.sub(r"\r(?=[^\r\n])", "\n", text)
-    reader, start = csv.reader((line + "\n" for line in text.split("\n")), strict=True), 1
-    begun = False
+        return _QUOTED.sub(lambda cell: f'"{_EMPTY_TEXT}"' if cell[0] == '""' else cell[0], text)
+    # With no quotes for it to be within, a stray CR can only end a row.
+    return text if '"' in text else re.sub(r"\r(?=[^\r\n])", "\n", text)
+
+
+def _numbered_rows(text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the line on which it begins."""
+    reader, start = csv.reader(io.StringIO(text), strict=True), 1
     limit = csv.field_size_limit(2**31 - 1)
     try:
         for row in reader:
-            begun = begun or bool(set(row) - {"", _EMPTY_TEXT})
-            if row and begun:
-                yield start, row
+            yield start, row
             start = reader.line_num + 1
     except csv.Error as error:
         hint = 'close each quote at the end of its value, and write a quote within one as ""'
         raise GqtError(f"not valid CSV: {error}", Location(path, start), hint) from None
     finally:
         csv.field_size_limit(limit)
+
+
+def _with_nulls(cells: list[str]) -> Values:
+    return list(map(_BLANKS.get, cells, cells)) if "" in cells or _EMPTY_TEXT in cells else cells
 
 
 def _from_parquet(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
@@ -255,7 +272,8 @@ def _column(
         range(len(values) - 1), True, key=lambda n: converted(values[: n + 1]) is None
     )
     value = values[row].as_py() if hasattr(values[row], "as_py") else values[row]
-    shown = shorten(json.dumps(value, ensure_ascii=False, default=str), 80)
+    written = json.dumps(value, ensure_ascii=False, default=str)
+    shown = shorten(str(value) if isinstance(value, LongFloat) else written, 80)
     kind = "timestamp[us]" if field.time_as_written else field.type
     hint = next((hint for start, hint in _HINTS.items() if re.match(start, kind)), "")
     raise GqtError(f"{shown} does not fit the column `{field.name}` ({kind})", locate(row), hint)

@@ -177,7 +177,9 @@ class DuckDBDialect(Dialect):
         )
         # A row cannot refer to a later one of its own table, so a refused one can be sought.
         others = sorted(table.refers_to - {table.name})
-        return TargetTable(table.name, table.sql, fields_of(schema), table.key, others)
+        return TargetTable(
+            table.name, table.sql, fields_of(schema, infinities=True), table.key, others
+        )
 
     @contextmanager
     def _without_indexes(self) -> Iterator[None]:

@@ -24,6 +24,10 @@ _ABANDONED = """
       AND pg_get_userbyid(datdba) = current_user
       AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = left(d.datname, 20))
 """
+_END_OUR_SESSIONS = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = $1 AND usename = current_user
+"""
 _MAY_CREATE = "SELECT FROM pg_roles WHERE rolname = current_user AND (rolcreatedb OR rolsuper)"
 
 
@@ -61,7 +65,12 @@ class OwnDatabases:
         return f"{self._run}_t{_digest(key)}"
 
     def drop(self, database: str) -> None:
-        self.admin.execute(f"DROP DATABASE IF EXISTS {database} WITH (FORCE)")
+        try:
+            self.admin.execute(f"DROP DATABASE IF EXISTS {database} WITH (FORCE)")
+        except psycopg.errors.InsufficientPrivilege:
+            # FORCE may not end an autovacuum worker. A plain DROP tells it to leave, and waits.
+            self.admin.execute(_END_OUR_SESSIONS, [database])
+            self.admin.execute(f"DROP DATABASE IF EXISTS {database}")
 
     def abandon(self, database: str) -> None:
         """Drop it now, or else leave that to the next run."""

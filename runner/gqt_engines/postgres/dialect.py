@@ -1,8 +1,6 @@
 """PostgreSQL's dialect."""
 
-import json
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from decimal import Decimal
@@ -12,16 +10,18 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.json import Jsonb
 from psycopg.types.numeric import Int4
 
-from gqt import Column, Fixture, Plan, Result, Statement, StatementError
+from gqt import Column, Fixture, Plan, Result, Source, Statement
 from gqt.engine import Catalog
 from gqt.sql import tokens
+from gqt.text import exact_json
 from gqt_engines.common import Field, TableRows
 from gqt_engines.postgres.access import Native, index_nodes
-from gqt_engines.postgres.catalog import read_relations
+from gqt_engines.postgres.catalog import Relation, read_relations
 from gqt_engines.postgres.cursors import json_answer, literal, refusals
 from gqt_engines.postgres.driver import Connection, Cursor, undone
 from gqt_engines.postgres.explain import EXPLAIN, explain, has_plan, native_nodes
 from gqt_engines.postgres.generic_plans import prepared
+from gqt_engines.postgres.restoring import restore
 from gqt_engines.postgres.roles import acting_as, owners_under_policies
 from gqt_engines.postgres.settings import Settings
 from gqt_engines.postgres.statistics import vacuum_and_analyse
@@ -34,7 +34,6 @@ from gqt_engines.sql import (
     plain_cell,
     quote_name,
     require_one,
-    run_scripts,
 )
 
 _REMEDY = "give it some thousands of rows, with `--- seed generate:` or a fixture's generate.yaml"
@@ -75,13 +74,15 @@ _FIELD_TYPES = {
 }
 
 
-def build(connect: Callable[[], Connection], fixture: Fixture, settings: Settings) -> None:
+def build(
+    connect: Callable[[], Connection], fixture: Fixture, settings: Settings, *, guest: bool
+) -> None:
     # Each part has a connection of its own, since a dump's SET statements would outlast it.
     with closing(PostgresDialect(connect, settings)) as dialect:
-        run_scripts(fixture.schema, dialect.execute)
+        dialect.restore(fixture.schema, guest=guest)
         dialect.commit_and_reconnect()
         load_fixture(dialect, fixture)
-        run_scripts(fixture.setup, dialect.execute)
+        dialect.restore(fixture.setup, guest=guest)
         dialect.commit_and_reconnect()
         dialect.analyse()
 
@@ -122,10 +123,10 @@ class PostgresDialect(Dialect):
             else nullcontext()
         )
 
+    def restore(self, scripts: Iterable[Source], *, guest: bool) -> None:
+        restore(self._connection, scripts, guest=guest, role=self._settings.role)
+
     def execute(self, sql: str) -> None:
-        if re.match(r"COPY\b.*\bFROM\s+stdin\b", sql, re.IGNORECASE | re.DOTALL):
-            hint = "dump with --schema-only or --inserts, or give the rows as <table>.csv"
-            raise StatementError("only psql reads the rows that follow a COPY", hint=hint)
         with refusals(sql):
             self._connection.execute(sql)
 
@@ -147,24 +148,17 @@ class PostgresDialect(Dialect):
     @refusals()
     def tables(self) -> list[TargetTable]:
         relations = read_relations(self._connection.cursor())
-        names = {table.oid: table.name for table in relations}
-        targets = []
-        for table in relations:
-            fields = [
-                Field(name, _FIELD_TYPES[kind], name in table.required)
-                if kind in _FIELD_TYPES
-                else Field(name)
-                for name, kind in table.columns.items()
-            ]
-            referred = [names[oid] for oid in sorted(table.refers_to) if oid in names]
-            targets.append(TargetTable(table.name, table.sql, fields, table.key, referred))
-        return targets
+        referred = _referred_tables(relations)
+        return [
+            TargetTable(table.name, table.sql, _fields(table), table.key, referred[table.name])
+            for table in relations
+        ]
 
     def insert(self, table: TargetTable, rows: TableRows, *, upsert: bool) -> None:
         names = list(map(quote_name, rows.columns))
         into = f"{table.sql} ({', '.join(names)})"
         values = (
-            [json.dumps(cell) if isinstance(cell, dict) else cell for cell in row]
+            [exact_json(cell) if isinstance(cell, dict) else cell for cell in row]
             for row in rows.tuples()
         )
         with self.transaction(), self._connection.cursor() as cursor:
@@ -249,6 +243,31 @@ class PostgresDialect(Dialect):
         kind = self._connection.adapters.types.get(oid)
         shape = kind and _SHAPES.get(kind.name)
         return f"[{shape}]" if kind and shape and oid == kind.array_oid else shape or None
+
+
+def _fields(table: Relation) -> list[Field]:
+    return [
+        Field(
+            name,
+            _FIELD_TYPES[kind],
+            name in table.required,
+            psql_times=kind.startswith(("date", "time")),
+        )
+        if kind in _FIELD_TYPES
+        else Field(name, never_null=name in table.required, exact=True)
+        for name, kind in table.columns.items()
+    ]
+
+
+def _referred_tables(relations: Sequence[Relation]) -> dict[str, list[str]]:
+    """Rows may be given for a partition or for its root, and a foreign key may be either's."""
+    by_oid = {table.oid: table for table in relations}
+    referred: dict[str, list[str]] = {table.name: [] for table in relations}
+    for table in relations:
+        others = [by_oid[oid] for oid in sorted(table.refers_to) if oid in by_oid]
+        for name in dict.fromkeys([table.name, table.root]):
+            referred[name] += [named for other in others for named in (other.name, other.root)]
+    return referred
 
 
 def _bound(statement: Statement) -> tuple[str, list[object]]:

@@ -43,6 +43,7 @@ class Server:
         """For each template, this process's clone for reading. The last used comes last."""
         with ExitStack() as stack, refusals():
             url = os.environ.get("GQT_POSTGRES_URL")
+            self._guest = bool(url)
             self._address = (
                 Address.parse(url) if url else Address(stack.enter_context(throwaway(run)))
             )
@@ -133,7 +134,7 @@ class Server:
             raise GqtError(cause, hint=hint) from None
         try:
             self._migrate(fixture, name)
-            build(lambda: self.connect(name), fixture, self.settings)
+            build(lambda: self.connect(name), fixture, self.settings, guest=self._guest)
         except BaseException:
             self.drop(name)
             raise

@@ -11,9 +11,10 @@ from gqt_engines.sql.foreign_keys import (
     lookups,
     with_lookups,
 )
-from gqt_engines.sql.loader import at_its_row, load_fixture, no_key, run_scripts
+from gqt_engines.sql.loader import at_its_row, load_fixture, mistakes_at, no_key, run_scripts
 from gqt_engines.sql.outline import placeholders, refuse_several
 from gqt_engines.sql.script import (
+    ScriptReader,
     bind,
     first_word,
     quote_name,

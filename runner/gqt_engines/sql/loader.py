@@ -1,9 +1,10 @@
 """Putting a fixture, or a case's generated rows, into a database."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from gqt import Batches, Fixture, GqtError, Location, Source, StatementError
 from gqt_engines.common import TableRows, fixture_rows, record_rows
@@ -13,18 +14,28 @@ from gqt_engines.sql.script import statements
 
 def run_scripts(scripts: Iterable[Source], execute: Callable[[str], object]) -> None:
     """Give each statement to `execute`. Its refusal is a mistake at the statement's line."""
-    for statement in statements(scripts):
-        try:
-            execute(statement.text)
-        except StatementError as error:
-            raise error.placed(statement.at) from None
+    for script in scripts:
+        with mistakes_at(script):
+            parts = list(statements([script]))
+        for statement in parts:
+            with mistakes_at(statement):
+                execute(statement.text)
+
+
+@contextmanager
+def mistakes_at(source: Source) -> Iterator[None]:
+    """A refusal in the block is a mistake in the fixture, which no `expect error:` may pass for."""
+    try:
+        yield
+    except StatementError as error:
+        raise error.placed(source.at) from None
 
 
 def load_fixture(dialect: Dialect, fixture: Fixture) -> None:
     """Insert the rows of its files and seeds."""
     if not (fixture.files or fixture.seeds):
         return
-    tables = _in_loading_order(dialect)
+    tables = _in_loading_order(dialect, fixture.files)
     with dialect.filling():
         for rows in fixture_rows(fixture, {name: table.fields for name, table in tables.items()}):
             table = tables[rows.table]
@@ -39,7 +50,7 @@ def load_fixture(dialect: Dialect, fixture: Fixture) -> None:
 
 
 def load_batches(dialect: Dialect, batches: Batches, mode: str) -> None:
-    tables = _in_loading_order(dialect)
+    tables = {table.name: table for table in dialect.tables()}
     schemas = {name: table.fields for name, table in tables.items()}
     unemptied = set(tables) if mode == "replace" else set()
 
@@ -101,13 +112,21 @@ def _insert(dialect: Dialect, table: TargetTable, rows: TableRows, *, upsert: bo
         raise StatementError(cause, hint=error.hint) from None
 
 
-def _in_loading_order(dialect: Dialect) -> dict[str, TargetTable]:
+def _in_loading_order(dialect: Dialect, filled: Collection[str]) -> dict[str, TargetTable]:
     """Each table after those that its foreign keys refer to."""
     tables = {table.name: table for table in dialect.tables()}
     needs = {
         name: [other for other in table.refers_to if other in tables and other != name]
         for name, table in tables.items()
     }
-    with suppress(CycleError):
-        return {name: tables[name] for name in TopologicalSorter(needs).static_order()}
-    return tables
+    created = list(tables)
+    while True:
+        try:
+            return {name: tables[name] for name in TopologicalSorter(needs).static_order()}
+        except CycleError as error:
+            # One table of a circle must go first: one with no rows, or else the oldest.
+            needed, first = min(
+                pairwise(error.args[1]),
+                key=lambda pair: (pair[1] in filled, created.index(pair[1])),
+            )
+            needs[first].remove(needed)

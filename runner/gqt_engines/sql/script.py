@@ -1,27 +1,69 @@
 """SQL text below the level of a grammar: its statements and `:name` parameters."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from gqt import Source, StatementError
+from gqt import Location, Source, StatementError
 from gqt.errors import suggest
 from gqt.sql import tokens
+
+_WITH_BODY = re.compile(
+    r"CREATE (?:OR REPLACE |TEMP |TEMPORARY )?(?:(?P<rule>RULE)|TRIGGER|FUNCTION|PROCEDURE)"
+)
+# After any other word, `begin` is the name of a column or an argument.
+_BODY_STARTS = ("ATOMIC", "SELECT", "INSERT", "UPDATE", "DELETE", "REPLACE", "WITH", "VALUES")
+
+
+class ScriptReader:
+    """Steps through a script. A dump has more in it than SQL: its client's commands, and rows."""
+
+    def __init__(self, script: Source) -> None:
+        self._text = script.text
+        self._position = self._counted = 0
+        self._at = script.at
+
+    def statement(self) -> Source | None:
+        """The next one, without its semicolon."""
+        span = _next_span(self._text, self._position)
+        if not span:
+            return None
+        start, end, self._position = span
+        return Source(self._text[start:end], self._place(start))
+
+    def command(self, pattern: re.Pattern[str]) -> Source | None:
+        """What comes next after any comments, if it matches."""
+        first = next((t for t in tokens(self._text, self._position) if t[0] != ";"), None)
+        return self._take(first and pattern.match(self._text, first.start()))
+
+    def raw(self, pattern: re.Pattern[str]) -> Source | None:
+        """What comes straight after the last semicolon, if it matches."""
+        return self._take(pattern.match(self._text, self._position))
+
+    def _take(self, found: re.Match[str] | None) -> Source | None:
+        if not found:
+            return None
+        self._position = found.end()
+        return Source(found[0], self._place(found.start()))
+
+    def _place(self, position: int) -> Location:
+        self._at = self._at.down(self._text.count("\n", self._counted, position))
+        self._counted = position
+        return self._at
 
 
 def statements(scripts: Iterable[Source]) -> Iterator[Source]:
     """The statements of some scripts, each at the line where it begins."""
     for script in scripts:
-        at, counted = script.at, 0
-        for start, end in _spans(script.text):
-            at, counted = at.down(script.text.count("\n", counted, start)), start
-            yield Source(script.text[start:end], at)
+        yield from iter(ScriptReader(script).statement, None)
 
 
 def require_one(sql: str) -> None:
     """Refuse a second statement, for a driver that would run it and plan only the first."""
-    for start, _ in list(_spans(sql))[1:2]:
+    first = _next_span(sql, 0)
+    if second := first and _next_span(sql, first[2]):
         raise StatementError(
             "a step takes one statement, and a second begins here",
-            line=sql.count("\n", 0, start) + 1,
+            line=sql.count("\n", 0, second[0]) + 1,
             hint="give each statement a step of its own",
         )
 
@@ -38,28 +80,39 @@ def first_word(sql: str) -> str:
     return next((token[0].upper() for token in tokens(sql)), "")
 
 
-def _spans(sql: str) -> Iterator[tuple[int, int]]:
-    start: int | None = None
-    end = depth = 0
-    routine, previous = False, ""
-    for token in tokens(sql):
+def _next_span(sql: str, position: int) -> tuple[int, int, int] | None:
+    """Where the next statement starts and ends, and where its semicolon does.
+
+    The body of a trigger or function holds semicolons of its own, and so do a rule's brackets.
+    """
+    start = end = brackets = 0
+    opening: list[str] = []
+    kind, in_body, previous = None, False, ""
+    for token in tokens(sql, position):
         word = token[0].upper()
-        if word == ";" and depth <= 0:
-            if start is not None:
-                yield start, end
-            start, depth, routine = None, 0, False
+        if word.startswith("/*"):
+            raise StatementError(
+                "this comment is never closed, so nothing after it would run",
+                line=sql.count("\n", 0, token.start()) + 1,
+                hint="end it with */",
+            )
+        if word == ";" and not in_body and brackets <= 0:
+            if opening:
+                return start, end, token.end()
             continue
-        start, end = token.start() if start is None else start, token.end()
-        # The body of a trigger or function holds semicolons of its own, up to its END.
-        if word in ("TRIGGER", "FUNCTION", "PROCEDURE"):
-            routine = True
-        elif routine and word == "BEGIN":
-            depth = 1
-        elif depth and word == "END" and previous == ";":
-            depth = 0
+        start, end = start if opening else token.start(), token.end()
+        if not kind:
+            if len(opening) < 4:
+                opening.append(word)
+                kind = _WITH_BODY.fullmatch(" ".join(opening))
+        elif kind["rule"]:
+            brackets += (word == "(") - (word == ")")
+        elif previous == "BEGIN" and word in _BODY_STARTS:
+            in_body = True
+        elif word == "END" and previous in (";", "ATOMIC"):
+            in_body = False
         previous = word
-    if start is not None:
-        yield start, end
+    return (start, end, len(sql)) if opening else None
 
 
 def bind(

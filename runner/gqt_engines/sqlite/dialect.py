@@ -27,6 +27,7 @@ from gqt_engines.sql import (
     run_scripts,
     statements,
 )
+from gqt_engines.sqlite.dumps import adapted, add_dump_functions
 from gqt_engines.sqlite.foreign_keys import ForeignKeys
 from gqt_engines.sqlite.plans import read_plan
 from gqt_engines.sqlite.schema import Row, Schema, fetch, quote, read_schema
@@ -43,7 +44,8 @@ _DECLARED = {
     "INT": "int64",
     "CHAR|CLOB|TEXT": "string",
     "BLOB": "binary",
-    "REAL|FLOA|DOUB|DEC|NUMERIC": "double",
+    "REAL|FLOA|DOUB": "double",
+    "DEC|NUMERIC": "decimal",
     "BOOL": "bool",
     "TIME": "time",
     "DATE": "date32[day]",
@@ -90,7 +92,7 @@ class SpareConnection:
 def build(fixture: Fixture, path: Path) -> None:
     def execute(part: str, sql: str) -> None:
         try:
-            dialect.execute(sql)
+            dialect.execute(adapted(dialect.connection, sql))
         except StatementError as error:
             raise StatementError(f"{part} failed on sqlite: {error.cause}") from None
 
@@ -98,8 +100,7 @@ def build(fixture: Fixture, path: Path) -> None:
     if fixture.migrate:
         fixture.migrate(f"sqlite:///{path}")
     with closing(SQLiteDialect(path.absolute().as_uri(), (), None, SpareConnection())) as dialect:
-        # Python handles a signal only while it runs Python code.
-        dialect.connection.set_progress_handler(lambda: None, 100_000)
+        add_dump_functions(dialect.connection)
         run_scripts(fixture.schema, partial(execute, "schema"))
         load_fixture(dialect, fixture)
         run_scripts(fixture.setup, partial(execute, "setup"))
@@ -125,6 +126,7 @@ class SQLiteDialect(Dialect):
     def _connect(self) -> sqlite3.Connection:
         # A cached EXPLAIN is not prepared again when the schema changes.
         connection = sqlite3.connect(self._uri, uri=True, isolation_level=None, cached_statements=0)
+        _heed_signals(connection)
         writable = ["PRAGMA synchronous = OFF"] if self._writable else []
         for pragma in (*self._pragmas, *writable):
             connection.execute(pragma)
@@ -237,13 +239,19 @@ class SQLiteDialect(Dialect):
                 kind for marks, kind in _DECLARED.items() if re.search(marks, declared.upper())
             )
             kind = next(kinds, "null")
-            if kind in ("time", "null"):
-                yield Field(name, time_as_written=kind == "time")
-            else:
-                yield Field(name, kind, required=bool(not_null and not key))
+            as_given = kind in ("time", "null")
+            yield Field(
+                name,
+                "null" if as_given else "double" if kind == "decimal" else kind,
+                required=bool(not_null and not key and not as_given),
+                time_as_written=kind == "time",
+                never_null=bool(not_null or key),
+                exact=kind == "decimal",
+            )
 
     def _read_without_indexes(self, statement: Statement) -> Result:
         with closing(without_indexes(self.connection)) as copy:
+            _heed_signals(copy)
             self._running = copy
             try:
                 for pragma in (*self._pragmas, "PRAGMA automatic_index = OFF"):
@@ -300,7 +308,15 @@ class SQLiteDialect(Dialect):
         return StatementError(cause, line=line, hint=hint)
 
 
+def _heed_signals(connection: sqlite3.Connection) -> None:
+    """Python handles Ctrl-C only while it runs Python code."""
+    connection.set_progress_handler(lambda: None, 100_000)
+
+
 def _stored(value: object) -> object:
     if isinstance(value, (datetime.date, datetime.time)):
         return str(value)
-    return float(value) if isinstance(value, Decimal) else value
+    if not isinstance(value, Decimal):
+        return value
+    # SQLite has no decimals. Only whole numbers of 64 bits keep all of their digits.
+    return int(value) if abs(value) < 2**63 and value == int(value) else float(value)

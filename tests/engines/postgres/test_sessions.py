@@ -57,7 +57,7 @@ def test_files_load_in_the_order_that_foreign_keys_need(engine, tmp_path):
     ("schema", "rows", "message"),
     [
         ("CREATE TABLE a (x int);\nCREATE TABLE b (\nx intt)", [], 'schema.sql:3: type "intt"'),
-        (f"{NOTES};\nCOPY notes FROM stdin;\n1\tx\n\\.", [], "schema.sql:2: .*COPY"),
+        (f"{NOTES};\nCOPY notes FROM stdin;\n1\tx\n", [], "schema.sql:2: .*COPY"),
         (NOTES, [("notes", {"id": 1})] * 2, r"(?s)seed.jsonl:2: cannot load `notes`.*\(id\)=\(1\)"),
         (NOTES, [("notes", {"id": 1}), ("notes", {"id": "x"})], 'seed.jsonl:2: "x" does not fit'),
     ],

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import groupby
 from pathlib import Path
 
@@ -10,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gqt import Batches, Fixture, GqtError, Location
+from gqt.text import LongFloat, exact_number
 from gqt_engines.common import (
     Field,
     Locator,
     TableRows,
     Values,
+    as_text,
     checked_times,
     data_files,
     decoded_bytes,
@@ -45,10 +48,12 @@ class _ArrowField(Field):
     kind: pa.DataType = None
 
     def from_text(self, values: Values) -> pa.Array:
-        return self._checked(_from_text(pa.array(values, pa.string()), self.kind))
+        return self._converted(
+            values, lambda texts: _from_text(pa.array(texts, pa.string()), self.kind)
+        )
 
     def from_json(self, values: Values) -> pa.Array:
-        return self._checked(_from_json(values, self.kind))
+        return self._converted(values, lambda some: _from_json(some, self.kind))
 
     def from_arrow(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
         return self._checked(values if pa.types.is_null(self.kind) else values.cast(self.kind))
@@ -56,17 +61,33 @@ class _ArrowField(Field):
     def first_null(self, values: pa.Array) -> int | None:
         return pc.index(pc.is_null(values), True).as_py() if values.null_count else None
 
+    def _converted(self, values: Values, convert: Callable[[Values], pa.Array]) -> pa.Array:
+        if not (self.psql_times and ("infinity" in values or "-infinity" in values)):
+            return self._checked(convert(values))
+        # DuckDB keeps the infinities as the largest number of each sign.
+        largest = 2 ** (self.kind.bit_width - 1) - 1
+        ends = [{"infinity": largest, "-infinity": -largest}.get(value) for value in values]
+        finite = [None if end else value for value, end in zip(values, ends, strict=True)]
+        return pc.coalesce(convert(finite), pa.array(ends, self.kind))
+
     def _checked(self, values: pa.Array) -> pa.Array:
         if self.time_as_written and pa.types.is_string(values.type):
             return pa.array(checked_times(values.to_pylist()), pa.string())
         return values
 
 
-def fields_of(schema: pa.Schema) -> list[Field]:
+def fields_of(schema: pa.Schema, *, infinities: bool = False) -> list[Field]:
     """Fields whose values come as Arrow arrays."""
     return [
-        _ArrowField(f.name, str(f.type), not f.nullable, f.metadata == _TIME, f.type)
-        for f in schema
+        _ArrowField(
+            field.name,
+            str(field.type),
+            required=not field.nullable,
+            time_as_written=field.metadata == _TIME,
+            psql_times=infinities and str(field.type).startswith(("date32", "timestamp[us")),
+            kind=field.type,
+        )
+        for field in schema
     ]
 
 
@@ -136,9 +157,13 @@ def _from_text(values: pa.Array, kind: pa.DataType) -> pa.Array:
     values = pc.utf8_trim_whitespace(values)
     values = pc.if_else(pc.equal(values, ""), None, values)
     if pa.types.is_nested(kind):
-        return _from_json([cell and json.loads(cell) for cell in values.to_pylist()], kind)
+        cells = [cell and json.loads(cell, parse_float=exact_number) for cell in values.to_pylist()]
+        return _from_json(cells, kind)
     if pa.types.is_binary(kind):
         return _from_json(values.to_pylist(), kind)
+    if pa.types.is_boolean(kind):
+        for letter, word in (("t", "true"), ("f", "false")):
+            values = pc.if_else(pc.equal(pc.utf8_lower(values), letter), word, values)
     return values.cast(kind)
 
 
@@ -150,11 +175,13 @@ def _from_json(values: Values, kind: pa.DataType) -> pa.Array:
     if pa.types.is_null(kind):
         return pa.array(values)
     if pa.types.is_string(kind) and given & {dict, list}:
-        return each(lambda value: value if isinstance(value, str) else json.dumps(value), kind)
+        return each(as_text, kind)
     if pa.types.is_binary(kind):
         return each(decoded_bytes, kind)
     if pa.types.is_decimal(kind):
-        return each(str, pa.string()).cast(kind)
+        return each(lambda value: _decimal_text(value, kind.scale), pa.string()).cast(kind)
+    if pa.types.is_list(kind) and pa.types.is_decimal(kind.value_type) and given == {list}:
+        return each(lambda items: _from_json(items, kind.value_type).to_pylist(), kind)
     if pa.types.is_temporal(kind) and given == {int}:
         # Numbers are days, or milliseconds, since 1970: what the generators can make.
         unit = pa.date32() if pa.types.is_date(kind) else pa.timestamp("ms")
@@ -164,10 +191,19 @@ def _from_json(values: Values, kind: pa.DataType) -> pa.Array:
     if pa.types.is_boolean(kind) and set(values) <= {0, 1, None}:
         return each(bool, kind)
     # Arrow would cut 1.5 to 1, read true as 1, and spread a string over a list.
-    if pa.types.is_integer(kind) and (bool in given or float in given):
+    if pa.types.is_integer(kind) and given & {bool, float, LongFloat}:
         return each(whole_number, kind)
     if (pa.types.is_floating(kind) and bool in given) or (
         pa.types.is_nested(kind) and str in given
     ):
         raise TypeError(kind)
     return pa.array(values, kind)
+
+
+def _decimal_text(value: object, scale: int) -> str:
+    """Some programs print 0.1 as 0.10000000000000001, which Arrow would refuse to round."""
+    if isinstance(value, LongFloat):
+        short = repr(float(value))
+        if abs(Decimal(short) - Decimal(value.written)).scaleb(scale) * 2 < 1:
+            return short
+    return str(value)

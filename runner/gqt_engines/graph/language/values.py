@@ -137,7 +137,7 @@ def _integer(value: Any, base: str) -> int:
 
 
 def _float(value: Any, base: str) -> float:
-    if type(value) not in (int, float):
+    if isinstance(value, bool) or not isinstance(value, int | float):
         raise Unfit(f"expected float, got {_shown(value)}")
     try:
         number = to_f32(float(value)) if base == "F32" else float(value)
