@@ -73,11 +73,14 @@ def explain(
     write: Annotated[
         bool, typer.Option("--write", help="Put the claims into queries that have none.")
     ] = False,
+    html: Annotated[bool, typer.Option("--html", help="Print them as an HTML page.")] = False,
 ) -> None:
     """Show a case's plans as trees, with claims that protect them."""
-    from gqt_runner.execution import Request, explain_case
+    from gqt_runner.cli.explain import print_explanations
+    from gqt_runner.execution import Request
 
-    raise typer.Exit(explain_case(case, Request(query, engine, native, memo, save, write=write)))
+    request = Request(query, engine, native, memo, save, write=write)
+    raise typer.Exit(print_explanations(case, request, as_page=html))
 
 
 @app.command()

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -12,13 +11,13 @@ from gqt import GqtError, Location, Result, Statement, StatementError
 from gqt.case import Case, StepRun
 from gqt.claims import Evidence, evidence_of, suggested_claims
 from gqt.engine import Saving, Work
-from gqt.errors import printable, suggest
+from gqt.errors import suggest
 from gqt.observation import Observation
 from gqt.plan import Plan, render, render_memo
 from gqt.text import deep_nesting
 from gqt_runner.execution.adding_claims import add_sections, plan_sections
 from gqt_runner.execution.runner import OpenCase, Runner
-from gqt_runner.project import MANIFEST, absolute, cases_in, write_atomically
+from gqt_runner.project import MANIFEST, cases_in, write_atomically
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,17 +36,24 @@ ObservedSteps = dict[int, list[Observation]]
 """By the line of its step, each run of a query that was explained."""
 
 
-def explain_case(path: Path, request: Request) -> int:
-    """Print the plans, and give the exit code."""
-    failed = False
-    with closing(Runner()) as runner:
-        for text in _of_file(runner, absolute(path), request):
-            failed = failed or isinstance(text, GqtError)
-            print(printable(str(text)), end="\n\n")
-    return int(failed)
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Of one query on one engine."""
+
+    key: str
+    engine: str
+    seen: Observation
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
-def _of_file(runner: Runner, path: Path, request: Request) -> Iterator[str | GqtError]:
+Explained = Iterator[Explanation | str | GqtError]
+"""A string is a remark, such as that a query is skipped."""
+
+
+def explain_file(runner: Runner, path: Path, request: Request) -> Explained:
     listing = cases_in(path)
     names = listing.names
     if path.name != MANIFEST:
@@ -74,7 +80,7 @@ def _of_file(runner: Runner, path: Path, request: Request) -> Iterator[str | Gqt
                 yield error
 
 
-def explanations(runner: Runner, case: Case, request: Request) -> Iterator[str | GqtError]:
+def explanations(runner: Runner, case: Case, request: Request) -> Explained:
     """For each engine and wanted query, its explanation or why there is none."""
     if case.skip:
         raise GqtError(case.skip, Location(case.path))
@@ -142,14 +148,15 @@ def _wanted(case: Case, name: str | None) -> list[str]:
 
 def _on_engine(
     run: OpenCase, wanted: list[str], request: Request, observed: ObservedSteps
-) -> Iterator[str | GqtError]:
+) -> Explained:
     for step_run in run.case.step_runs():
         step = step_run.step
         try:
             if step_run.key in wanted:
                 seen = _observe(run, step_run, request)
                 observed.setdefault(step.at.line, []).append(seen)
-                yield "\n".join(_explanation(run, step_run, seen, request))
+                text = "\n".join(_explanation(run, step_run, seen, request))
+                yield Explanation(step_run.key, run.started.name, seen, text)
             elif step.kind != "query":
                 # A later plan depends on what is written before it.
                 run.perform(step_run, run.statement(step_run))

@@ -129,7 +129,7 @@ class Examples:
             for text in explanations(self._runner, case, request):
                 if isinstance(text, GqtError):
                     raise text
-                texts.append(text)
+                texts.append(str(text))
         except GqtError as error:
             error.at = output.at if error.at == Location(case.path) else error.at
             raise
