@@ -1,11 +1,12 @@
 """PostgreSQL's dialect."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
+from psycopg.errors import ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
 from psycopg.types.json import Jsonb
 from psycopg.types.numeric import Int4
@@ -18,14 +19,21 @@ from gqt_engines.common import Field, TableRows
 from gqt_engines.postgres.access import Native, index_nodes
 from gqt_engines.postgres.catalog import Relation, read_relations
 from gqt_engines.postgres.cursors import json_answer, literal, refusals
-from gqt_engines.postgres.driver import Connection, Cursor, undone
-from gqt_engines.postgres.explain import EXPLAIN, explain, has_plan, native_nodes
+from gqt_engines.postgres.driver import (
+    Connection,
+    Cursor,
+    run_deferred_triggers,
+    undone,
+    write_undone,
+)
+from gqt_engines.postgres.explain import ANALYSE, EXPLAIN, explain, has_plan, native_nodes
 from gqt_engines.postgres.generic_plans import prepared
 from gqt_engines.postgres.restoring import restore
 from gqt_engines.postgres.roles import acting_as, owners_under_policies
 from gqt_engines.postgres.settings import Settings
 from gqt_engines.postgres.statistics import vacuum_and_analyse
 from gqt_engines.postgres.tables import as_catalog
+from gqt_engines.postgres.work import counted
 from gqt_engines.sql import (
     Dialect,
     TargetTable,
@@ -88,18 +96,26 @@ def build(
 
 
 class PostgresDialect(Dialect):
+    counts_work = True
+
     def __init__(
         self,
         connect: Callable[[], Connection],
         settings: Settings,
         drop: Callable[[], None] | None = None,
+        copy: Callable[[], "PostgresDialect"] | None = None,
     ) -> None:
-        """`drop` disposes of a database that is this connection's alone."""
+        """`drop` disposes of a database that is this connection's alone. `copy` gives such a one
+        in place of a database that is shared."""
+        self._copy = copy
+        self._running = self
         self._connect, self._settings, self._drop = connect, settings, drop
         self._connection = connect()
         self._owners: list[str] | None = None
 
     def read(self, statement: Statement, *, indexes: bool) -> Result:
+        if statement.count_work and indexes and has_plan(statement.text):
+            return self._with_work(statement, partial(self.read, indexes=True))
         settings = {} if indexes else _NO_INDEXES
         with refusals(), self._as_the_application(), undone(self._connection, settings) as cursor:
             return self._run(cursor, statement)
@@ -110,6 +126,8 @@ class PostgresDialect(Dialect):
             self._owners = None
             with refusals(), self._connection.cursor() as cursor:
                 return self._run(cursor, statement)
+        if statement.count_work:
+            return self._with_work(statement, self.write)
         with refusals(), self._as_the_application(), self._connection.cursor() as cursor:
             return self._run(cursor, statement)
 
@@ -186,7 +204,7 @@ class PostgresDialect(Dialect):
             vacuum_and_analyse(self._connection, self._settings)
 
     def cancel(self) -> None:
-        self._connection.cancel_safe()
+        self._running._connection.cancel_safe()
 
     def reconnect(self) -> None:
         self._connection.close()
@@ -213,16 +231,60 @@ class PostgresDialect(Dialect):
                     f"HAVING {top} > coalesce(pg_sequence_last_value({literal(sequence)}), 0)"
                 )
 
+    def _with_work(self, statement: Statement, run: Callable[[Statement], Result]) -> Result:
+        """EXPLAIN ANALYZE gives no rows, so the run that counts is one more."""
+        require_one(statement.text)
+        found = self._counted(statement)
+        if not (statement.execute or statement.measure):
+            return found
+        result = run(replace(statement, count_work=False, explain=statement.measure))
+        assert found.plan
+        plan = replace(found.plan, counters=result.plan.counters if result.plan else {})
+        return replace(result, plan=plan, work=found.work)
+
+    def _counted(self, statement: Statement) -> Result:
+        sql, params = _bound(statement)
+
+        def analyse(cursor: Cursor) -> Plan:
+            with self._prepared(cursor, sql, params) as execute:
+                relations = partial(read_relations, cursor)
+                return explain(cursor, sql, params, relations, execute, ANALYSE)
+
+        def analyse_write(cursor: Cursor) -> Plan:
+            plan = analyse(cursor)
+            run_deferred_triggers(cursor)
+            return plan
+
+        with refusals(ANALYSE + sql):
+            if not statement.writes:
+                # A write that is only to be planned may stand under `--- query`.
+                passed = () if statement.execute else (ReadOnlySqlTransaction,)
+                with (
+                    suppress(*passed),
+                    self._as_the_application(),
+                    undone(self._connection) as cursor,
+                ):
+                    return counted(cursor, partial(analyse, cursor))
+            with closing(self._copy()) if self._copy else nullcontext(self) as own:
+                self._running = own
+                try:
+                    with write_undone(own._connection) as cursor, own._as_the_application():
+                        return counted(cursor, partial(analyse_write, cursor))
+                finally:
+                    self._running = self
+
+    def _prepared(
+        self, cursor: Cursor, sql: str, params: list[object]
+    ) -> AbstractContextManager[str]:
+        generic = params and self._settings.generic_plans
+        return prepared(cursor, sql, params) if generic else nullcontext("")
+
     def _run(self, cursor: Cursor, statement: Statement) -> Result:
         require_one(statement.text)
         sql, params = _bound(statement)
         plan = None
         if has_plan(sql) and (statement.explain or not statement.execute):
-            generic = params and self._settings.generic_plans
-            with (
-                prepared(cursor, sql, params) if generic else nullcontext("") as execute,
-                refusals(EXPLAIN + sql),
-            ):
+            with self._prepared(cursor, sql, params) as execute, refusals(EXPLAIN + sql):
                 plan = explain(cursor, sql, params, partial(read_relations, cursor), execute)
                 if statement.measure and not statement.writes:
                     counters = _measured(cursor, execute or sql, [] if execute else params)

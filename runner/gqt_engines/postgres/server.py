@@ -73,7 +73,8 @@ class Server:
         """A case that writes is `private`: even a write that is rolled back moves later plans."""
         database = self.clone(fixture) if private else self.reader(fixture)
         drop = partial(self.drop, database) if private else None
-        return PostgresDialect(partial(self.connect, database), self.settings, drop)
+        copy = None if private else partial(self.dialect, fixture, private=True)
+        return PostgresDialect(partial(self.connect, database), self.settings, drop, copy)
 
     def reader(self, fixture: Fixture) -> str:
         """A database that cases which only read may share.

@@ -4,7 +4,7 @@ import datetime
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from copy import copy as shallow_copy
 from dataclasses import replace
 from decimal import Decimal
@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from gqt import Column, Fixture, Location, Plan, Result, Source, Statement, StatementError
-from gqt.engine import Catalog
+from gqt.engine import Catalog, Work
 from gqt.errors import nearest, shorten
 from gqt.plan import PlannedSql
 from gqt_engines.common import Field, TableRows
@@ -33,12 +33,14 @@ from gqt_engines.sqlite.plans import read_plan
 from gqt_engines.sqlite.schema import Row, Schema, fetch, quote, read_schema
 from gqt_engines.sqlite.unindexed import without_indexes
 from gqt_engines.sqlite.watching import PLACEHOLDER
+from gqt_engines.sqlite.work import counting, steps_of, steps_of_read, table_rows
 
 READ_ONLY = "?mode=ro&immutable=1"
 # Any other statement may leave its mark on a connection: a pragma, or a temporary table. So may a
 # pragma that is called as a function.
 _LEAVES_NO_MARK = re.compile(r"\s*(?:select|with)\b(?!.*pragma_)", re.IGNORECASE | re.DOTALL)
 _DEFINING = ("CREATE", "DROP", "ALTER", "ANALYZE", "REINDEX", "VACUUM")
+_ON_ROWS = ("SELECT", "WITH", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE")
 # SQLite stores anything anywhere, so the declared type is all that can catch a bad value.
 _DECLARED = {
     "INT": "int64",
@@ -68,6 +70,16 @@ def explain_plan(
     sql = PlannedSql(text, "sqlite", PLACEHOLDER, shallow_copy(params), schema.views)
     keys = ForeignKeys(connection, schema)
     return replace(read_plan(text, rows, schema, explain_more, keys), sql=sql)
+
+
+@contextmanager
+def query_only(connection: sqlite3.Connection) -> Iterator[None]:
+    [(before,)] = fetch(connection, "PRAGMA query_only")
+    connection.execute("PRAGMA query_only = 1")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA query_only = {before}")
 
 
 class SpareConnection:
@@ -113,6 +125,7 @@ class SQLiteDialect(Dialect):
     # REPLACE goes by any unique index, and with none it adds the row again.
     upserts_without_key = True
     empties_before_batch = True
+    counts_work = True
 
     def __init__(
         self, uri: str, pragmas: Sequence[str], schema: Schema | None, spare: SpareConnection
@@ -147,13 +160,13 @@ class SQLiteDialect(Dialect):
         with self._refusals(statement):
             if not indexes:
                 return self._read_without_indexes(statement)
-            if not (self._writable and statement.execute):
-                return self._run(statement.text, statement)
-            self.connection.execute("PRAGMA query_only = 1")
-            try:
-                return self._run(statement.text, statement)
-            finally:
-                self.connection.execute("PRAGMA query_only = 0")
+            guarded = self._writable and statement.execute
+            with query_only(self.connection) if guarded else nullcontext():
+                result = self._run(statement.text, statement)
+            if statement.count_work and result.plan and first_word(statement.text) in _ON_ROWS:
+                steps = self._steps_unseen(statement, result.plan)
+                return replace(result, work=Work(steps, "steps", self._table_rows(result.plan)))
+            return result
 
     def write(self, statement: Statement) -> Result:
         self._as_new, before = False, self.connection.total_changes
@@ -260,23 +273,58 @@ class SQLiteDialect(Dialect):
             finally:
                 self._running = self.connection
 
+    def _steps_unseen(self, statement: Statement, plan: Plan) -> int:
+        """The steps of a run that leaves no mark, although the statement may write."""
+        connection, sql, params = self.connection, statement.text, dict(statement.params)
+        try:
+            with query_only(connection) if self._writable else nullcontext():
+                return steps_of_read(connection, sql, params, plan)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY:
+                raise
+        if self._writable:
+            with self.transaction():
+                steps = steps_of(connection, sql, params)
+                connection.execute("ROLLBACK TO gqt_write")
+            return steps
+        with closing(sqlite3.connect("", isolation_level=None)) as copy:
+            connection.backup(copy)
+            self._running = copy
+            try:
+                # The last reads the schema, which takes steps too.
+                for setup in (*self._pragmas, "SELECT 1 FROM sqlite_master LIMIT 0"):
+                    copy.execute(setup)
+                return steps_of(copy, sql, params)
+            finally:
+                self._running = connection
+
+    def _table_rows(self, plan: Plan) -> dict[str, int]:
+        known = {} if self._writable else self.schema.table_rows
+        return table_rows(self.connection, plan, self.schema, known)
+
     def _run(self, sql: str, statement: Statement, schema: Schema | None = None) -> Result:
         connection, params, plan = self._running, dict(statement.params), None
         if statement.explain:
             plan = explain_plan(connection, sql, params, schema or self.schema)
         if not statement.execute:
             return Result(plan)
-        cursor = connection.execute(sql, params)
-        rows = cursor.fetchall()
+        work = None
+        if statement.count_work and statement.writes and plan:
+            tables = self._table_rows(plan)
+            with counting(connection) as steps:
+                rows = (cursor := connection.execute(sql, params)).fetchall()
+            work = Work(steps.count, "steps", tables)
+        else:
+            rows = (cursor := connection.execute(sql, params)).fetchall()
         if cursor.description is None:
-            return Result(plan)
+            return Result(plan, work=work)
         columns = []
         for position, (name, *_) in enumerate(cursor.description):
             # A value has a type, and a column has none: it is known only if the values agree.
             kinds = {type(row[position]) for row in rows} - {type(None)}
             kinds = {float} if kinds == {int, float} else kinds
             columns.append(Column(name, _TYPES.get(kinds.pop()) if len(kinds) == 1 else None))
-        return Result(plan, columns, rows)
+        return Result(plan, columns, rows, work=work)
 
     @contextmanager
     def _refusals(self, statement: Statement | None = None) -> Iterator[None]:

@@ -22,10 +22,12 @@ from gqt.engine import (
     Capabilities,
     Catalog,
     Copying,
+    CountingBorrowed,
     Indexing,
     Stopping,
     Watcher,
     Watching,
+    Work,
     check_settings,
 )
 from gqt_engines.sql import SqlEngine, SqlSession
@@ -36,10 +38,12 @@ from gqt_engines.sqlite.dialect import (
     SQLiteDialect,
     build,
     explain_plan,
+    query_only,
 )
 from gqt_engines.sqlite.planning_copy import SchemaDump, SQLiteCopy, dump_schema
 from gqt_engines.sqlite.schema import Schema, read_schema
 from gqt_engines.sqlite.watching import PLACEHOLDER, watching
+from gqt_engines.sqlite.work import steps_of_read
 
 _FILE = "fixture.db"
 _PRAGMAS = dict.fromkeys(("automatic_index", "case_sensitive_like", "foreign_keys"), bool)
@@ -48,7 +52,9 @@ _serial = itertools.count()
 
 class SQLiteEngine(SqlEngine):
     placeholder = PLACEHOLDER
-    capabilities = Capabilities(Borrowing, Building, Copying, Indexing, Stopping, Watching)
+    capabilities = Capabilities(
+        Borrowing, Building, Copying, CountingBorrowed, Indexing, Stopping, Watching
+    )
 
     def __init__(self, settings: Mapping[str, object]) -> None:
         check_settings(settings, _PRAGMAS)
@@ -104,6 +110,16 @@ class SQLiteEngine(SqlEngine):
         fresh = f"/* {next(_serial)} */ "
         try:
             return explain_plan(connection, text, params or (), read_schema(connection), fresh)
+        except REFUSALS as error:
+            raise StatementError(str(error)) from None
+
+    def work_on(self, connection: sqlite3.Connection, text: str, params: object) -> Work:
+        if not isinstance(connection, sqlite3.Connection):
+            raise GqtError("work cannot be counted on an asyncio connection")
+        plan, fresh = self.explain_on(connection, text, params), f"/* {next(_serial)} */ {text}"
+        try:
+            with query_only(connection):
+                return Work(steps_of_read(connection, fresh, params or (), plan), "steps")
         except REFUSALS as error:
             raise StatementError(str(error)) from None
 
