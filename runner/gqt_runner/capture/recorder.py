@@ -2,20 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cache
 from threading import Lock
 
 from gqt import GqtError, Plan
 from gqt.claims import INSERTING
-from gqt.engine import Borrowing, Catalog, Copying, Outline, PlanningCopy
+from gqt.engine import Borrowing, Catalog, Copying, CountingBorrowed, Outline, PlanningCopy, Work
 from gqt.observation import Observation, Sender
 from gqt.plan import scans
 from gqt_runner.capture.held import HeldClaims
 from gqt_runner.capture.links import Sending, server_side
 from gqt_runner.capture.senders import CodeLine, locations, sender
+from gqt_runner.capture.work import Execution, most_work
 from gqt_runner.execution import LoadedEngine
 
 _ours = ContextVar("ours", default=False)
@@ -43,15 +46,22 @@ def reason(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
+def _kept(params: object) -> object:
+    """The application may fill the same list or dict again."""
+    return copy(params) if isinstance(params, list | dict) else params
+
+
 @dataclass(eq=False, slots=True)
 class CapturedStatement:
     """A statement, with its plan or the reason why it has none."""
 
     outline: Outline
+    work_of: Callable[[Execution], Work | None]
     plan: Plan | None = None
     catalog: Catalog = field(default_factory=dict)
     error: str = "its planning was interrupted"
     senders: Counter[tuple[CodeLine, ...]] = field(default_factory=Counter)
+    executions: list[Execution] = field(default_factory=list)
 
     def observation(self) -> Observation:
         plan = self.plan
@@ -63,6 +73,7 @@ class CapturedStatement:
             plan,
             senders=[Sender(locations(lines), n) for lines, n in self.senders.most_common()],
             catalog=lambda: self.catalog,
+            count_work=cache(lambda: most_work(self.outline, self.executions, self.work_of)),
             verb=self.outline.verb,
         )
 
@@ -100,12 +111,14 @@ class Recorder:
             captured = self._planned.get(key)
             first = captured is None
             if captured is None:
-                captured = self._planned[key] = CapturedStatement(self._planner.outline(text))
+                captured = self._planned[key] = self._statement(text)
                 self._all.append(captured)
             if captured.outline.verb in _MOVES_PLANS or (first and _SETS.search(text)):
                 self._planned, self._catalogs, self._copies = {}, {}, {}
             if captured.outline.may_read or captured.outline.verb in INSERTING:
                 captured.senders[sender()] += 1
+            if captured.outline.may_read:
+                captured.executions.append(Execution(sending.connection, text, _kept(params)))
         if first and captured.outline.may_read:
             try:
                 self._plan(captured, sending, text, params)
@@ -118,11 +131,25 @@ class Recorder:
 
     def explain(self, sending: Sending) -> CapturedStatement:
         text, params = sending.as_sent(self.engine)
-        captured = CapturedStatement(self._planner.outline(text), senders=Counter([sender()]))
+        captured = self._statement(text)
+        captured.senders[sender()] += 1
+        captured.executions.append(Execution(sending.connection, text, _kept(params)))
         if not captured.outline.may_read:
             raise GqtError("nothing to check: this statement reads no table")
         self._plan(captured, sending, text, params)
         return captured
+
+    def _statement(self, text: str) -> CapturedStatement:
+        return CapturedStatement(self._planner.outline(text), self._work_of)
+
+    def _work_of(self, sent: Execution) -> Work | None:
+        counter = self.engine.can.get(CountingBorrowed)
+        try:
+            with unwatched():
+                return counter.work_on(sent.connection, sent.text, sent.params) if counter else None
+        except Exception as error:
+            cause = f"it cannot be run again to count its work: {reason(error)}"
+            raise GqtError(cause, hint="only a read is run, on a connection that is open") from None
 
     def _plan(
         self, captured: CapturedStatement, sending: Sending, text: str, params: object
@@ -168,6 +195,7 @@ class Recorder:
         for captured in self._all:
             if captured.senders and not captured.only_inserts():
                 key = repr({**captured.observation().entry(), "count": None})
-                first = merged.setdefault(key, replace(captured, senders=Counter()))
+                first = merged.setdefault(key, replace(captured, senders=Counter(), executions=[]))
                 first.senders += captured.senders
+                first.executions += captured.executions
         return list(merged.values())
