@@ -45,6 +45,17 @@ class _Checks:
     compares: int = 0
     indexes: int = 0
     eased: set[str] = field(default_factory=set)
+    parts: list[tuple[str, frozenset[str]]] = field(default_factory=list)
+    """Each claim, with the calls of `matching` that narrow what it is checked on."""
+
+    def eased_since(self, before: "_Checks") -> list[str]:
+        """Either way `stable` gives other plans, on which a claim that failed may hold."""
+        words = (self.eased - before.eased) | ({"stable"} & (before.eased - self.eased))
+        for claim, was in before.parts:
+            added = [now - was for same, now in self.parts if same == claim]
+            if all(added):
+                words.update(*added)
+        return sorted(words)
 
 
 def module_edits(old: FileTree, was: str, new: FileTree, now: str) -> Iterator[Edit]:
@@ -62,7 +73,7 @@ def module_edits(old: FileTree, was: str, new: FileTree, now: str) -> Iterator[E
         if twin and twin.compares < checks.compares:
             yield Edit("snapshot", "left uncompared", "", name, line)
         if twin and (checks.claims or checks.compares):
-            for word in sorted(twin.eased - checks.eased):
+            for word in twin.eased_since(checks):
                 yield Edit("test", "eased", word, name, line)
 
 
@@ -74,7 +85,7 @@ def eased_test(
     with suppress(GqtError, KeyError):
         before, after = _functions(old, was)[functions[0]], _functions(new, now)[functions[1]]
         if was != now or functions[0] != functions[1]:
-            for word in sorted(after.eased - before.eased):
+            for word in after.eased_since(before):
                 yield Edit("test", "eased", word, name, after.line)
 
 
@@ -148,10 +159,14 @@ def _checks(function: ast.stmt, marks: list[ast.AST], constants: Mapping[str, as
     checks = _Checks(function.lineno)
     for node in (node for top in (function, *marks) for node in ast.walk(top)):
         match node:
-            case ast.Call(func=ast.Attribute(attr="check"), args=arguments):
+            case ast.Call(func=ast.Attribute(attr="check", value=subject), args=arguments):
                 claims = [c for one in arguments for c in _claims(one, constants)]
                 checks.claims += claims
+                narrowing = frozenset(_matchings(subject, _assignments(function), constants))
+                checks.parts += [(claim, narrowing) for claim in claims]
                 checks.calls.append((range(node.lineno, (node.end_lineno or 0) + 1), claims))
+            case ast.Call(func=ast.Attribute(attr="capture" | "explain"), keywords=options):
+                checks.eased.update(*(_easing(option, constants) for option in options))
             case ast.Constant(value=str(text)):
                 checks.indexes += len(_MAKES_INDEX.findall(text))
             case ast.Attribute(attr="snapshot"):
@@ -163,6 +178,48 @@ def _checks(function: ast.stmt, marks: list[ast.AST], constants: Mapping[str, as
             case ast.keyword(arg="prefer_indexes", value=value) if ast.unparse(value) != "False":
                 checks.eased.add("prefer_indexes")
     return checks
+
+
+def _easing(option: ast.keyword, constants: Mapping[str, ast.AST]) -> list[str]:
+    value = _resolved(option.value, constants)
+    if option.arg == "ignore":
+        tables = value.elts if isinstance(value, ast.List | ast.Tuple | ast.Set) else [value]
+        return [f"ignore={ast.unparse(_resolved(table, constants))}" for table in tables]
+    return ["stable"] if option.arg == "stable" and ast.unparse(value) != "False" else []
+
+
+def _resolved(node: ast.AST, constants: Mapping[str, ast.AST]) -> ast.AST:
+    node = node.value if isinstance(node, ast.Starred) else node
+    return constants.get(node.id, node) if isinstance(node, ast.Name) else node
+
+
+def _assignments(function: ast.stmt) -> list[tuple[set[str], ast.AST]]:
+    """The names that each assignment or loop binds, and to what."""
+    found: list[tuple[set[str], ast.AST]] = []
+    for node in ast.walk(function):
+        match node:
+            case (
+                ast.Assign(targets=[target, *_], value=value)
+                | ast.AnnAssign(target=target, value=ast.expr() as value)
+                | ast.NamedExpr(target=target, value=value)
+                | ast.For(target=target, iter=value)
+            ):
+                found.append((_words(target) - {""}, value))
+    return found
+
+
+def _matchings(
+    subject: ast.AST, assigned: list[tuple[set[str], ast.AST]], constants: Mapping[str, ast.AST]
+) -> Iterator[str]:
+    for node in ast.walk(subject):
+        match node:
+            case ast.Call(func=ast.Attribute(attr="matching"), keywords=options):
+                for option in options:
+                    yield f"matching {option.arg}={ast.unparse(_resolved(option.value, constants))}"
+            case ast.Name(id=name):
+                others = [one for one in assigned if name not in one[0]]
+                for value in (value for names, value in assigned if name in names):
+                    yield from _matchings(value, others, constants)
 
 
 def _claims(argument: ast.AST, constants: Mapping[str, ast.AST]) -> Iterator[str]:

@@ -104,3 +104,12 @@ def test_a_skip_is_seen_wherever_it_is_written(project, before, inside, word):
     git(project, "commit", "-am", "A class")
     project.write(MODULE, module.format(before, inside))
     project.gqt("diff", "--base", "main").says(f"test eased: {word}")
+
+
+def test_a_narrower_capture_needs_a_reason(project):
+    project.edit(MODULE, "capture(db)", "capture(db, stable=True, ignore=['u'])")
+    project.edit(MODULE, "seen.check", "seen.matching(table='t').check")
+    project.write("body.md", "")
+    project.gqt("gate", "--base", "main", "--body", "body.md").failed(
+        "test eased: stable", "test eased: ignore='u'", "test eased: matching table='t'"
+    )
