@@ -16,7 +16,9 @@ from gqt_engines.postgres.work import counted
 from gqt_engines.sql import first_word, refuse_several
 
 _SENDING = ("execute", "executemany", "stream")
-_REMEDY = "add rows, or ask whether an index could serve with `prefer_indexes=True`"
+_REMEDY = (
+    "add rows, or ask whether an index could serve with `prefer_indexes=True` or `stable=True`"
+)
 
 # With only sequential scans off, a tiny table is as cheaply read by walking any index: to feed a
 # hash or merge join, or to save a sort.
@@ -46,8 +48,12 @@ def explain(
     for methods in _ATTEMPTS if prefer_indexes else [()]:
         # The penalty for a method that is off is large enough to set off compilation.
         settings = {"jit": "off"} | {f"enable_{method}": "off" for method in methods}
-        with borrowed_cursor(connection, settings) as cursor:
-            found.append(plans.explain(cursor, text, params, partial(_relations, cursor, known)))
+        with (
+            borrowed_cursor(connection, settings) as cursor,
+            cursor.generic_execute(text, params) as execute,
+        ):
+            relations = partial(_relations, cursor, known)
+            found.append(plans.explain(cursor, text, params, relations, execute))
         if not _whole_reads(found[-1]):
             break
     return min(found, key=_whole_reads)

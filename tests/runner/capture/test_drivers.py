@@ -236,3 +236,31 @@ def test_django_on_psycopg2_needs_no_other_driver(pg, server_url, tmp_path):
     environment = os.environ | {"SHOP": server_url}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert "1 passed" in run.stdout, run.stdout
+
+
+def test_a_connection_that_forces_generic_plans_is_judged_on_them(
+    plans, connected, driver, failure
+):
+    query = text("SELECT id FROM orders WHERE paid = :p AND status = :s AND 'z%' > :s AND id <> :n")
+
+    def work(connection):
+        def captured():
+            with plans.capture(connection, prefer_indexes=True) as seen:
+                assert connection.execute(query, {"p": True, "s": "it's", "n": 5}).all() == []
+            return seen
+
+        query_of = partial(plans.explain, connection, prefer_indexes=True)
+        connection.execute(text("CREATE INDEX ON orders (status) WHERE paid"))
+        captured().check("scan orders: access index_probe status")
+        connection.execute(text("SET LOCAL plan_cache_mode = force_generic_plan"))
+        # psycopg2 writes the values into the text, which leaves nothing to be generic about.
+        assert ("index_probe" in str(captured())) == (driver == "psycopg2")
+        assert "cannot plan" in failure(
+            query_of, "SELECT 1 / 0 FROM orders WHERE id = :n", {"n": 1}
+        )
+        assert (
+            connection.scalars(text("SELECT name FROM pg_prepared_statements WHERE from_sql")).all()
+            == []
+        )
+
+    connected(work)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from gqt_engines.postgres.cursors.asking import Asking, configure
+from gqt_engines.postgres.cursors.asking import configure
 from gqt_engines.postgres.cursors.base import BorrowedCursor
 from gqt_engines.postgres.cursors.errors import refusals
 
@@ -12,7 +12,9 @@ _SAVEPOINT = ("SAVEPOINT gqt_plan", "ROLLBACK TO SAVEPOINT gqt_plan; RELEASE SAV
 
 
 @contextmanager
-def borrowed_cursor(connection: Any, settings: Mapping[str, str] | None = None) -> Iterator[Asking]:
+def borrowed_cursor(
+    connection: Any, settings: Mapping[str, str] | None = None
+) -> Iterator[BorrowedCursor]:
     """In a read-only transaction, or savepoint, that is then rolled back. Its errors are ours."""
     with refusals():
         cursor = _cursor_on(connection)

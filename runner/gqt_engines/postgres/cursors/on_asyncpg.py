@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gqt_engines.postgres.cursors.base import BorrowedCursor
+from gqt_engines.postgres.cursors.preparing import Numbered
 from gqt_engines.postgres.cursors.sent import values_of
 
 
@@ -27,6 +28,13 @@ class AsyncpgCursor(BorrowedCursor):
 
     def control(self, sql: str) -> None:
         self._run(lambda connection: connection.execute(sql))
+
+    def numbered(self, sql: str, params: Any) -> Numbered:
+        types = self._run(lambda connection: connection.prepare(sql, name="")).get_parameters()
+        self.execute(f"SELECT unnest(ARRAY{[one.oid for one in types]}::oid[])::regtype::text")
+        casts = [f"quote_nullable(${n}::{name})" for n, (name,) in enumerate(self._rows, 1)]
+        self.execute(f"SELECT unnest(ARRAY[{', '.join(casts)}])", params)
+        return Numbered(sql, [one.oid for one in types], [literal for (literal,) in self._rows])
 
     def execute(self, sql: str, params: Any = None, /) -> None:
         async def fetch(connection: Any) -> None:

@@ -53,6 +53,9 @@ class Psycopg2Cursor(BorrowedCursor):
             if would_begin and not self.closed():
                 connection.autocommit = False
 
+    def numbered(self, sql: str, params: Any) -> None:
+        return None
+
     def execute(self, sql: str, params: Any = None, /) -> None:
         self._cursor.execute(sql, values_of(params))
 
