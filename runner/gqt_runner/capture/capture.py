@@ -51,6 +51,7 @@ class Checkable:
                 statements = self._judged_on(claim)
                 if found := capture_failures(claim, statements, recorder.name):
                     failures += found
+                    recorder.held.refuted.add(at)
                 else:
                     eased_by = self._eased_by()
                     recorder.held.add(claim, eased_by, statements, recorder.name, recorder.version)

@@ -14,8 +14,9 @@ class HeldClaims:
     def __init__(self) -> None:
         self.versions: dict[str, str] = {}
         """Of each engine on which a claim held."""
-        self.places: set[tuple[str, str, Location]] = set()
-        """Each claim, with its engine and the call that made it."""
+        self.refuted: set[Location] = set()
+        """The calls of `check` that failed, if only once, and though the test caught it."""
+        self._places: set[tuple[str, str, Location]] = set()
         self._uses: defaultdict[tuple[str, str], list[Sequence[Observation]]] = defaultdict(list)
 
     def add(
@@ -29,8 +30,13 @@ class HeldClaims:
         """A claim that is made under an easier condition is another claim."""
         text = " ".join(claim.text.split()) + (f" ({', '.join(eased_by)})" if eased_by else "")
         self.versions[engine] = version
-        self.places.add((text, engine, claim.at))
+        self._places.add((text, engine, claim.at))
         self._uses[text, engine].append(statements)
+
+    @property
+    def places(self) -> list[tuple[str, str, Location]]:
+        """Each claim of a call that never failed, with its engine and that call."""
+        return [place for place in self._places if place[2] not in self.refuted]
 
     def recorded(self, engine: str) -> dict[str, RecordedClaim]:
         """To check the same plans again is no further use, so a loop's length does not show."""
@@ -42,7 +48,7 @@ class HeldClaims:
 
 
 def _plans(statements: Sequence[Observation]) -> frozenset[str]:
-    return frozenset(repr({**seen.entry(), "count": None}) for seen in statements)
+    return frozenset(repr({**seen.entry(), "count": None, "work": None}) for seen in statements)
 
 
 def _probes(uses: Sequence[Sequence[Observation]]) -> list[str]:

@@ -71,8 +71,11 @@ class _Diff:
             edits: list[Edit] = []
             if name == "fixture.toml":
                 edits += settings.migration_edits(old, new, path)
-            elif name in settings.PYTEST_FILES and self._keeps_sources(folder):
-                if not self._is_witnessed(path, path):
+            elif name in settings.PYTEST_FILES and (
+                self._has_guard(folder) or self._keeps_sources(folder)
+            ):
+                # No receipt shows that the guard has lost sight of tests that are not collected.
+                if self._has_guard(folder) or not self._is_witnessed(path, path):
                     edits += settings.pytest_edits(old, new, path)
                 if name == "pyproject.toml":
                     edits += settings.config_edits(_config(old, path), new.project(path).config)
@@ -143,6 +146,11 @@ class _Diff:
 
     def _same(self, was: str, now: str) -> bool:
         return _words(self._old, was) == _words(self._new, now)
+
+    def _has_guard(self, folder: str) -> bool:
+        return any(
+            path.startswith(folder) and "/gqt-guard." in f"/{path}" for path in self._old.paths
+        )
 
     def _keeps_sources(self, folder: str) -> bool:
         new = self._new

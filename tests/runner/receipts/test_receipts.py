@@ -74,6 +74,16 @@ def test_spelled_out_claims_are_followed_without_record_claims(app):
     app.gate().failed("::test_day: claim `no sort`, `no full scan`", "never reached this line")
 
 
+def test_a_caught_claim_is_no_check_though_another_in_its_call_holds(app):
+    app.edit("pyproject.toml", "record_claims = true", "")
+    app.merge()
+    app.drop("day")
+    app.edit(
+        MODULE, "seen.check(*CLAIMS)", "with pytest.raises(BaseException): seen.check(*CLAIMS)"
+    )
+    app.push().failed("::test_day", "caught its failure")
+
+
 def test_a_receipt_holds_for_the_contents_that_its_run_saw(app):
     app.write("cases/new.gqt", ORDERS)
     app.run_here(update="1").passed()
@@ -134,3 +144,9 @@ def test_a_file_that_is_no_receipt(app, text, said):
 
 def test_a_receipt_that_cannot_be_written_stops_the_run(app):
     app.pytest("--gqt-receipt=cases").failed("--gqt-receipt: cases: cannot write the file")
+
+
+def test_an_earlier_receipt_is_not_taken_for_a_test_path(app):
+    for _ in range(2):
+        app.pytest("--gqt-receipt", "../receipt.json").passed("configfile: pyproject.toml")
+    app.gate().passed()

@@ -97,3 +97,14 @@ def test_unchecked_is_watched_in_a_project_with_no_case(app):
     app.merge()
     app.write("site/pyproject.toml", "[tool.gqt]\nunchecked = ['*']\n")
     app.gate(*NO_RECEIPT).failed("newly left unchecked: *")
+
+
+def test_a_claim_of_an_empty_capture_is_recorded_too(app):
+    cached = """
+        def test_a(plans, db):
+            with plans.capture(db) as seen:
+                pass
+            seen.check("statements <= 0")
+    """
+    app.write("tests/test_a.py", cached)
+    app.push().passed("claim added: statements <= 0")
