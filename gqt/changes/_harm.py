@@ -7,6 +7,7 @@ from gqt.changes._model import Difference, Direction
 from gqt.plan import SCANS, WHOLE_READS, Node, index_names, probe_leaves, probed_columns
 
 _LIMIT = re.compile(r"(?i)\b(?:limit|fetch)\b")
+_CONDITION = re.compile(r"(?i)\b(?:where|join|offset)\b")
 
 
 class PlanComparison:
@@ -16,6 +17,7 @@ class PlanComparison:
         self._query, self._edited = query, edited
         self._reordered = any(one.field == "order of scans" for one in differences)
         self._new_sort = any(_sorts(one.new) and not _sorts(one.old) for one in differences)
+        self._lost_sort = any(_sorts(one.old) and not _sorts(one.new) for one in differences)
 
     def direction(self, difference: Difference) -> Direction:
         old, new = difference.old, difference.new
@@ -45,11 +47,20 @@ class PlanComparison:
                 lost = not self._edited and probed_columns(old) == probed_columns(new)
             if lost:
                 return Direction.WORSE
+        if self._lost_sort and not self._new_sort and self._spares_a_sort(old, new):
+            return Direction.BETTER
         if was in WHOLE_READS:
             # A walk may have been stopping early, which a probe need not.
             gained = now not in WHOLE_READS and was != "index_walk"
             return Direction.BETTER if gained else Direction.UNKNOWN
         return self._of_probes(old, new) if was == now == "index_probe" else Direction.UNKNOWN
+
+    def _spares_a_sort(self, old: Node, new: Node) -> bool:
+        if new.get("access") != "index_walk":
+            return bool(probed_columns(old)) and probed_columns(old) == probed_columns(new)
+        # With a condition, the walk may pass over many rows before it has enough.
+        stops = _LIMIT.search(self._query) and not _CONDITION.search(self._query)
+        return old.get("access") == "sequential" and bool(stops)
 
     def _of_probes(self, old: Node, new: Node) -> Direction:
         before, after = set(probed_columns(old)), set(probed_columns(new))

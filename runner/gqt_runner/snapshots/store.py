@@ -148,8 +148,9 @@ def _failure(
     for key in captured[:_MOST_ORIGINS]:
         background += [f"{key} is now", *seen[key].origin(), ""]
     background += [f"the engine version changed: {verdict.upgrade}"] if verdict.upgrade else []
-    title = f"{changes[0].headline} (snapshot differs on {observed.engine})"
-    lines = [*change_lines(changes), *lost_probe_causes(changes, seen)]
+    title = changes[0].headline
+    heading = f"the snapshot differs on {observed.engine}"
+    lines = [heading, *change_lines(changes), *lost_probe_causes(changes, seen)]
     return Failure(at, title, lines, "snapshot", [*background, *files], _advice(changes))
 
 

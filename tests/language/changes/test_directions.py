@@ -38,6 +38,7 @@ def direction(old, new, **how):
 
 
 PAGE = "SELECT a FROM t WHERE b = 1 ORDER BY c LIMIT 5"
+TOP = "SELECT a FROM t ORDER BY c LIMIT 5"
 LIVE = "SELECT a FROM t WHERE gone IS NULL AND b = 1"
 WALK = scan(access="index_walk")
 
@@ -55,6 +56,9 @@ WALK = scan(access="index_walk")
         (entry(scan("b")), entry(scan("b", index="j")), "neutral"),
         (entry(scan("b", covering=True)), entry(scan("b", index="j")), "unknown"),
         (entry(sorted_(scan())), entry(scan("b")), "better"),
+        (entry(sorted_(scan("b"))), entry(scan("b", index="j")), "better"),
+        (entry(sorted_(scan()), TOP), entry(WALK, TOP), "better"),
+        (entry(sorted_(scan()), PAGE), entry(WALK, PAGE), "unknown"),
         (entry(scan()), entry(sorted_(scan("b"))), "unknown"),
         (entry(scan()), entry(scan("b"), PAGE), "unknown"),
         (entry(pruned(1, 6, "week")), entry(pruned(6, 6)), "worse"),
