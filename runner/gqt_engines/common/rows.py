@@ -162,6 +162,8 @@ def _from_csv(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
         if line <= header_line:
             continue
         if row and len(row) != width:
+            if len(row) == 1 and row[0].isspace():
+                continue
             cause = f"CSV parse error: Expected {width} columns, got {len(row)}"
             hint = "give each row one value for each column, and quote values that hold commas"
             raise GqtError(cause, Location(path, line), hint)

@@ -37,7 +37,9 @@ def acting_as(connection: Connection, role: str | None, owners: list[str]) -> It
         )
         if role and not allowed:
             cause = f"there is no role `{role}` that this user may act as"
-            raise GqtError(cause, hint="create it in the fixture, or mend `role` under `settings:`")
+            hint = "mend `role` under `settings:`, or create it in the fixture\n"
+            hint += "with GQT_POSTGRES_URL a fixture creates no role: create it on the server"
+            raise GqtError(cause, hint=hint)
         if not role:
             connection.execute(f"CREATE ROLE {name} IN ROLE {', '.join(owners)}")
         connection.execute(f"SET LOCAL ROLE {name}")

@@ -26,7 +26,8 @@ class ScriptStatement:
 
 def read_script(script: Source) -> Iterator[ScriptStatement]:
     """Its SQL. No command of psql is run: one that would matter is an error."""
-    reader, databases = ScriptReader(script), set()
+    with mistakes_at(script):
+        reader, databases = ScriptReader(script), set()
     while True:
         if command := reader.command(_COMMAND):
             if connect := _CONNECT.fullmatch(command.text):

@@ -21,6 +21,17 @@ class ScriptReader:
         self._text = script.text
         self._position = self._counted = 0
         self._at = script.at
+        # Either would hide the rest: a comment would never end, and a driver stops at a NUL.
+        if "\r" in self._text and "\n" not in self._text and "--" in self._text:
+            raise StatementError(
+                "lines end in CR alone", line=1, hint="save the file with LF or CRLF"
+            )
+        if (nul := self._text.find("\0")) >= 0:
+            raise StatementError(
+                "SQL cannot hold a NUL character",
+                line=self._text.count("\n", 0, nul) + 1,
+                hint="delete it, and save the file as UTF-8",
+            )
 
     def statement(self) -> Source | None:
         """The next one, without its semicolon."""
