@@ -6,11 +6,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TypeVar
 
 from gqt import GqtError
 from gqt_runner.execution.crowding import ThreadClocks, own_share, read_clocks
+from gqt_runner.execution.ctrl_c import CtrlC
 
 T = TypeVar("T")
 
@@ -44,16 +45,20 @@ class Deadline:
         return Deadline(self._watchdog, self._ms, self._cancel)
 
     def within(self, work: Callable[[], T]) -> T:
+        ctrl_c = self._watchdog.ctrl_c
         signalled = not self._cancel and threading.current_thread() is threading.main_thread()
         previous = signal.signal(_SIGNAL, self._on_signal) if signalled else None
         try:
             try:
                 self._watchdog.watch(self if signalled or self._cancel else None)
-                result = work()
+                with ctrl_c.listening() if self._cancel else nullcontext():
+                    result = work()
             finally:
                 self._watchdog.watch(None)
         except (Exception, KeyboardInterrupt):
             # Drivers wrap an interruption in errors of their own.
+            if self._cancel and ctrl_c.pressed():
+                raise KeyboardInterrupt from None
             if not self._expired:
                 raise
         finally:
@@ -73,6 +78,9 @@ class Deadline:
 
     def spend(self, seconds: float) -> None:
         self.spent += seconds
+        if self._cancel and self._watchdog.ctrl_c.pressed():
+            with suppress(Exception):
+                self._cancel()
         if self.spent < self._ms / 1000 + _GRACE or time.monotonic() < self._next_attempt:
             return
         self._expired, self._next_attempt = True, time.monotonic() + _REPEAT
@@ -91,6 +99,7 @@ class Watchdog:
 
     def __init__(self) -> None:
         self.watched: Deadline | None = None
+        self.ctrl_c = CtrlC()
         self._worker = threading.current_thread()
         self._since = 0.0
         self._clocks: ThreadClocks | None = None

@@ -121,6 +121,24 @@ def test_a_comment_that_is_never_closed_is_refused(loads, engine):
     assert "schema.sql:3: this comment is never closed" in said
 
 
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+@pytest.mark.parametrize(
+    ("schema", "said"),
+    [
+        ("-- Tables\rCREATE TABLE t (a INT);\r", "schema.sql:1: lines end in CR alone"),
+        ("CREATE TABLE t (a INT);\nDELETE FROM t\0 WHERE a = 1", "schema.sql:2: SQL cannot hold"),
+    ],
+    ids=["cr", "nul"],
+)
+def test_a_script_that_would_run_only_in_part_is_refused(loads, engine, schema, said):
+    assert said in loads(engine, schema, {}, "SELECT 1")
+
+
+def test_a_line_of_spaces_is_no_row(loads):
+    files = {"t.csv": "a,b\n1,2\n  \n"}
+    assert loads("sqlite", "CREATE TABLE t (a INT, b INT)", files, "SELECT a AS v FROM t", 1) == ""
+
+
 @pytest.mark.parametrize("more", ["", "ALTER TABLE users ADD pay int REFERENCES pay_2 (user_id);"])
 def test_a_partitions_foreign_key_orders_the_files(loads, more):
     schema = f"""
@@ -137,7 +155,7 @@ def test_a_partitions_foreign_key_orders_the_files(loads, more):
 @pytest.mark.parametrize("engine", DATABASES)
 def test_ctrl_c_stops_a_slow_query(judge, engine):
     require(engine)
-    case = "--- runner\ntimeout_ms: 20000\n--- schema\nCREATE TABLE t (a INT)\n--- query\n{}\n"
+    case = "--- runner\ntimeout_ms: 600000\n--- schema\nCREATE TABLE t (a INT)\n--- query\n{}\n"
     case += "--- expect unordered\n"
     endless = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x FROM c) SELECT count(*) FROM c"
     main = threading.main_thread().ident
