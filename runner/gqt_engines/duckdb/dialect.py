@@ -110,7 +110,8 @@ class DuckDBDialect(Dialect):
         self.execute(f"BEGIN TRANSACTION {mode}")
         try:
             yield
-        except BaseException:
+        # After Ctrl-C the connection may be closed before this block is.
+        except (Exception, KeyboardInterrupt):
             self._schemas.pop(self._path, None)
             self._connection.rollback()
             raise
