@@ -24,6 +24,16 @@ def parse_statement(sql: PlannedSql) -> exp.Expr | None:
     return parse_sql("".join(words), sql.dialect)
 
 
+def parse_ending(sql: PlannedSql) -> exp.Expr | None:
+    """A query with only the statement's last LIMIT and OFFSET, however odd all before them is."""
+    words, depth = _words(sql), 0
+    for position, word in enumerate(words):
+        depth += (word == "(") - (word == ")")
+        if not depth and word.lower() in ("limit", "offset", "fetch"):
+            return parse_sql("SELECT 1 " + "".join(words[position:]), sql.dialect)
+    return None
+
+
 def parse_sql(text: str, dialect: str) -> exp.Expr | None:
     """SQLite's joins need no ON, and each such would double sqlglot's time. So all become CROSS."""
     reader, kept = Dialect.get_or_raise(dialect), list[Token]()

@@ -17,7 +17,7 @@ from gqt.reads._conditions import (
 )
 from gqt.reads._loops import binding_of, bindings_within, rerun_scans
 from gqt.reads._plan_conditions import PlanConditions
-from gqt.reads._written import WrittenRead
+from gqt.reads._written import WrittenRead, outermost_limit
 
 SMALL_LIMIT = 1000
 
@@ -78,13 +78,12 @@ def table_reads(plan: Plan, catalog: Catalog) -> list[TableRead]:
             [index for index in table.indexes if index.name in index_names(scan)] if table else []
         )
         served, discards = _sorted_tests(scan, tested, used, conditions.dialect)
-        mention, limit = conditions.mention(scan), None
-        if mention and tested is not None and _streams(scan, parents, shown=conditions.shown):
-            filters = tested if conditions.shown else mention.before_limit
-            if all(_implied(one, used, conditions.dialect) for one in filters):
-                limit = mention.limit
-        small = limit if limit is not None and limit <= SMALL_LIMIT else None
-        reads.append(TableRead(scan, served, discards, id(scan) in rerun, small, mention))
+        limit, filters = _limit_above(scan, parents, plan, conditions)
+        filtered = not all(_implied(one, used, conditions.dialect) for one in filters)
+        if tested is None or filtered or (limit or 0) > SMALL_LIMIT:
+            limit = None
+        mention = conditions.mention(scan)
+        reads.append(TableRead(scan, served, discards, id(scan) in rerun, limit, mention))
     return reads
 
 
@@ -142,11 +141,19 @@ def _spellings(condition: Condition) -> Iterator[str]:
         yield comparable(f"{unqualified(condition.tree.left)}=?")
 
 
-def _streams(scan: Node, parents: dict[int, Node], *, shown: bool) -> bool:
-    """Whether the plan puts nothing between the scan and a limit. SQLite's shows no limit."""
-    above = parents.get(id(scan))
+def _limit_above(
+    scan: Node, parents: dict[int, Node], plan: Plan, conditions: PlanConditions
+) -> tuple[int | None, list[Condition]]:
+    """The limit that gets the scan's rows as they come, and the conditions between the two."""
+    above, mention = parents.get(id(scan)), conditions.mention(scan)
     while above and above["node"] in (*_STREAMING, "Select"):
         above = parents.get(id(above))
-    if shown:
-        return above is not None and above["node"] == "Page"
-    return above is None or above["node"] not in ("Sort", "NestedLoopJoin")
+    if not conditions.shown:
+        # SQLite's plan shows no limit, but does show a sort.
+        blocked = above is not None and above["node"] in ("Sort", "NestedLoopJoin")
+        return (mention.limit, mention.before_limit) if mention and not blocked else (None, [])
+    if plan.sql is None or above is None or above["node"] != "Page":
+        return None, []
+    written = mention.limit if mention else None
+    limit = outermost_limit(plan.sql) if above is plan.physical else written
+    return limit, conditions.of_scan(scan) or []

@@ -11,7 +11,7 @@ from sqlglot import exp
 from gqt.engine import Catalog
 from gqt.plan import PlannedSql
 from gqt.reads._conditions import Condition, conjuncts_of, equal_columns, unqualified
-from gqt.reads._sql_text import parse_sql, parse_statement
+from gqt.reads._sql_text import parse_ending, parse_sql, parse_statement
 
 _ROWID = ("rowid", "oid", "_rowid_")
 _NOT_DIRECT = ("group", "having", "distinct", "joins", "windows", "qualify", "laterals")
@@ -92,6 +92,12 @@ def read_statement(sql: PlannedSql, catalog: Catalog) -> WrittenStatement | None
     return reader.written
 
 
+def outermost_limit(sql: PlannedSql) -> int | None:
+    """None too if it has an offset."""
+    ending = parse_ending(sql)
+    return _limit(ending) if ending else None
+
+
 class _Reader:
     def __init__(self, sql: PlannedSql, catalog: Catalog) -> None:
         self.written = WrittenStatement()
@@ -132,7 +138,9 @@ class _Reader:
 
     def _result(self, select: exp.Expr, scope: _Scope) -> _Source:
         sources = scope.sources
+        # Any other engine's plan shows its aggregates.
         computed = [*select.expressions, *filter(None, [select.args.get("order")])]
+        computed = computed if self._sql.dialect == "sqlite" else []
         direct = (
             len(sources) == 1
             and sources[0].hands_on_rows

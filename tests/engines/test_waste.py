@@ -179,6 +179,9 @@ def test_a_function_of_a_row_is_joined_to_that_row(evidence):
             "SELECT * FROM (SELECT * FROM book LIMIT 5) b JOIN shelf s ON s.id = b.year",
             True,
         ),
+        ("SELECT * FROM slim ORDER BY number LIMIT 5", True),
+        ("SELECT * FROM (SELECT * FROM book LIMIT 5000) b LIMIT 5000", False),
+        ("SELECT * FROM (SELECT * FROM book LIMIT 5 OFFSET 5000) b LIMIT 5", False),
         ("SELECT * FROM book ORDER BY id LIMIT 1001", False),
         ("SELECT * FROM book ORDER BY id LIMIT :large", False),
         ("SELECT * FROM book ORDER BY id LIMIT 5 OFFSET :small", False),
@@ -229,6 +232,19 @@ def test_a_foreign_key_with_no_index_is_a_repeated_scan_and_an_unindexed_filter(
         "no repeated scan\nno unindexed filter\n",
     )
     project.pytest().failed("once for each row of something else", "b has no index on a_id")
+
+
+def test_a_search_for_the_nearest_stops_at_its_limit(project):
+    require("postgres")
+    query = "SELECT * FROM p ORDER BY at <-> point(1, 1) {}\n--- expect plan\nno full scan\n"
+    project.write(
+        "cases/a.gqt",
+        "--- runner\nengine: postgres\nsettings: {enable_seqscan: false}\n--- schema\n"
+        "CREATE TABLE p (at point); CREATE INDEX ON p USING gist (at);\n"
+        "--- setup\nINSERT INTO p SELECT point(i, i) FROM generate_series(1, 5000) i\n"
+        f"--- query\n{query.format('LIMIT 3')}--- query\n{query.format('OFFSET 9 LIMIT 3')}",
+    )
+    assert "a.gqt:11:" not in project.pytest().failed("a.gqt:15: claim failed").out
 
 
 def test_a_graphs_key_serves_its_equality(project):
