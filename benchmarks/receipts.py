@@ -63,4 +63,3 @@ def compare(files, queries_each, rounds):
 
 if __name__ == "__main__":
     compare(1_000, 10, rounds=3)
-    compare(10_000, 1, rounds=1)
