@@ -181,15 +181,7 @@ class _TreeBuilder:
         tree: Node | None = None
         defined: dict[str, Node] = {}
         aside, sorts = [], []
-        # Newer versions print a Bloom filter with every automatic index, of which it is a part.
-        implied = tuple(
-            f"{_BLOOM_FILTER}{line.loop.name} ("
-            for line in lines
-            if line.loop and "AUTOMATIC" in line.loop.using
-        )
-        for line in lines:
-            if line.detail.startswith(implied):
-                continue
+        for position, line in enumerate(lines):
             if line.detail.startswith(_TEMP_TREE):
                 sorts.append(line.detail.removeprefix(_TEMP_TREE))
             elif line.detail.startswith(_DEFINES):
@@ -200,7 +192,7 @@ class _TreeBuilder:
                 read = self._read(line, defined, aside)
                 tree = _join(tree, read, line.loop) if tree else read
             elif line.detail.startswith(_BLOOM_FILTER):
-                aside.append(_bloom_filter(line, lines))
+                aside += _bloom_filter(line, lines[position:])
             else:
                 scan = in_operator_scan(line.detail, self._schema, self._looped)
                 aside.append(scan or self._line(line))
@@ -256,22 +248,23 @@ class _TreeBuilder:
         return node
 
 
-def _bloom_filter(line: _PlanLine, siblings: list[_PlanLine]) -> Node:
-    """It is filled from every row of the table, however few the join then probes for."""
+def _bloom_filter(line: _PlanLine, later: list[_PlanLine]) -> Iterator[Node]:
+    """It is filled from every row of the table, however few a later loop then probes for."""
     on = line.detail.removeprefix(_BLOOM_FILTER)
+    # Flattened subqueries can bring two loops of one name together.
+    loops = [one for one in later if one.loop and on.startswith(f"{one.loop.name} (")]
+    targets = {one.target for one in loops if one.loop and "AUTOMATIC" not in one.loop.using}
+    # Newer versions print one with every automatic index, of which it is a part.
+    if loops and not targets:
+        return
     node = as_node({"node": "BloomFilter", "on": on})
-    loops = (one for one in siblings if one.loop and on.startswith(f"{one.loop.name} ("))
-    target = next((one.target for one in loops), None)
-    if target and not target.table:
+    if targets and all(target and not target.table for target in targets):
         node["may_read"] = False
     else:
-        scan = {
-            "node": "Scan",
-            "table": target and target.table,
-            "binding": target and target.binding,
-        }
+        only = targets.pop() if len(targets) == 1 else None
+        scan = {"node": "Scan", "table": only and only.table, "binding": only and only.binding}
         node["inputs"] = [as_node({**scan, "access": "sequential", "for": "bloom filter"})]
-    return node
+    yield node
 
 
 def _join(outer: Node, inner: Node, loop: Loop | None) -> Node:

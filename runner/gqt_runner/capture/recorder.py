@@ -14,7 +14,7 @@ from gqt import GqtError, Plan
 from gqt.claims import INSERTING
 from gqt.engine import Borrowing, Catalog, Copying, CountingBorrowed, Outline, PlanningCopy, Work
 from gqt.observation import Observation, Sender
-from gqt.plan import scans
+from gqt.plan import scans, unknown_reads
 from gqt_runner.capture.held import HeldClaims
 from gqt_runner.capture.links import Sending, server_side
 from gqt_runner.capture.senders import CodeLine, locations, sender
@@ -81,7 +81,9 @@ class CapturedStatement:
         """ORMs write a batch of new rows as `INSERT ... SELECT ... FROM (VALUES ...)`."""
         if not self.outline.may_read:
             return self.outline.verb in INSERTING
-        return bool(self.outline.verb == "insert" and self.plan and not scans(self.plan.physical))
+        if self.outline.verb != "insert" or not self.plan:
+            return False
+        return not (scans(self.plan.physical) or unknown_reads(self.plan.physical))
 
 
 class Recorder:

@@ -149,7 +149,7 @@ def test_a_write_is_under_the_policy_and_leaves_no_role(judge):
 
 @pytest.mark.parametrize(("mode", "false"), [("auto", 0), ("force_generic_plan", 2)])
 def test_a_generic_plan_cannot_use_a_partial_index(judge, mode, false):
-    schema = """CREATE TABLE t AS SELECT i AS n, i < 900 AS b, 'a' AS s FROM generate_series(1, 5000) i;
+    schema = """CREATE TABLE t (n, b, s) AS SELECT i, i < 900, 'a' FROM generate_series(1, 5000) i;
         CREATE INDEX ON t (n) WHERE b;"""
     query = """SELECT n FROM t WHERE n = ANY(:n) AND b = :b AND s <> :s
 --- params\n{"n": [7], "b": true, "s": "it's"}"""
