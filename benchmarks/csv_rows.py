@@ -3,8 +3,9 @@
 import csv
 from datetime import date, timedelta
 
-from gqt_engines.common import Field, file_rows
 from measuring import in_turns, project, report_ratio, timed, write
+
+from gqt_engines.common import Field, file_rows
 
 ROWS = 200_000
 FIELDS = [

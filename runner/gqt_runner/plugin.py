@@ -1,5 +1,6 @@
 """The pytest hooks. Nothing more is imported until a run has something to do with plans."""
 
+import re
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +37,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--gqt-update-rows", action="store_true", help="write the rows that come back into cases"
     )
+    group.addoption(
+        "--gqt-guard", action="store_true", help="fail for a new full scan or N+1 in any test"
+    )
     group.addoption("--gqt-docs", action="store_true", help="run Markdown files as tests")
     group.addoption("--gqt-report", metavar="FILE", help="write what failed as an HTML page")
     group.addoption("--gqt-receipt", metavar="FILE", help="write what was checked, for `gqt gate`")
@@ -65,6 +69,20 @@ def pytest_configure(config: pytest.Config) -> None:
     # Under xdist, workers only run cases: the controller sees every report.
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Closing(config))
+    # Registered last, so that its verdict is in before the run is summed up.
+    if config.getoption("gqt_guard") or _may_have_guard(config.rootpath):
+        from gqt_runner.guard import guard_plugins
+
+        for plugin in guard_plugins(config, _state(config)):
+            config.pluginmanager.register(plugin)
+
+
+def _may_have_guard(root: Path) -> bool:
+    """Told without parsing the config, which a project that has no guard should not pay for."""
+    paths = (folder / "pyproject.toml" for folder in (root, *root.parents))
+    path = next(filter(Path.is_file, paths), None)
+    text = path.read_bytes() if path else b""
+    return b"gqt" in text and re.search(rb"""(?m)^[^#\n]*\bguard["']?\s*[].=]""", text) is not None
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:

@@ -3,12 +3,16 @@
 SQLAlchemy and Django are imported only once one of their objects is given.
 """
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Literal
+
 import pytest
 
 from gqt import GqtError
 from gqt.engine import Borrowing, Stopping
 from gqt.errors import listing
-from gqt_runner.capture.links import DriverLink, Link, packages_of
+from gqt_runner.capture.links import DriverLink, Hear, Link, packages_of
 from gqt_runner.execution import LoadedEngine, load_engine
 from gqt_runner.project import engines_by_driver
 
@@ -44,12 +48,27 @@ def link_to(target: object, query: object = None) -> Link:
     return DriverLink(target)
 
 
+def watch_orm(name: Literal["django", "sqlalchemy"], hear: Hear) -> AbstractContextManager[None]:
+    """A block within which `hear` gets what the ORM sends to any of its databases."""
+    if name == "django":
+        from gqt_runner.capture.django_link import watch_django
+
+        return watch_django(hear)
+    from gqt_runner.capture.sqlalchemy_link import watch_sqlalchemy
+
+    return watch_sqlalchemy(hear)
+
+
 def engine_for(link: Link) -> LoadedEngine:
+    return engine_of_drivers(link.drivers)
+
+
+def engine_of_drivers(drivers: Sequence[str]) -> LoadedEngine:
     known = engines_by_driver()
-    name = next((known[driver] for driver in link.drivers if driver in known), None)
+    name = next((known[driver] for driver in drivers if driver in known), None)
     engine = load_engine(name, {}) if name else None
     if not (engine and engine.can.has(Borrowing)):
-        cause = f"no engine can plan through the driver `{link.drivers[0]}`"
+        cause = f"no engine can plan through the driver `{drivers[0]}`"
         raise GqtError(cause, hint=f"the drivers that work are {listing(sorted(known))}")
     return engine
 

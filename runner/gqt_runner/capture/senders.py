@@ -65,6 +65,7 @@ class Origin:
 
     code: Place | None = None
     """The project's nearest line, in Python or in a template."""
+    code_role: Role | None = None
     library: Place | None = None
     """The nearest line of a library, if that is nearer still."""
     owner: Place | None = None
@@ -82,8 +83,8 @@ class Origin:
         """This stack, continued by the one that handed it its work."""
         whole = replace(self)
         if not self.placed:
-            whole.code, whole.library = outer.code, self.library or outer.library
-            whole.owner = outer.owner or self.owner
+            whole.code, whole.code_role = outer.code, outer.code_role
+            whole.library, whole.owner = self.library or outer.library, outer.owner or self.owner
         if outer.in_request or not (self.in_request or self.in_test):
             whole.call = outer.call or self.call
         whole.in_request |= outer.in_request
@@ -122,11 +123,11 @@ class Senders:
 
     def _seek(self, origin: Origin, frame: FrameType, role: Role) -> None:
         if role in _PROJECT:
-            origin.code = place_of(frame)
+            origin.code, origin.code_role = place_of(frame), role
         elif role is Role.LIBRARY:
             template = template_in(frame)
-            if template and self.roles.of_file(template.file) in _PROJECT:
-                origin.code = template
+            if template and (role := self.roles.of_file(template.file)) in _PROJECT:
+                origin.code, origin.code_role = template, role
                 return
             origin.library = origin.library or place_of(frame)
             owner = view_in(frame) if serves_request(frame) else class_in(frame)

@@ -114,11 +114,17 @@ def verify(
 @app.command()
 def init(
     engine: Annotated[str, typer.Option(metavar="NAME", help="The first case's engine.")] = "graph",
+    guard: Annotated[
+        bool, typer.Option("--guard", help="Guard the tests that there are, and write no case.")
+    ] = False,
 ) -> None:
     """Write a first case, fixture, snapshot and workflow into this folder."""
-    from gqt_runner.cli.init import init_project
+    from gqt_runner.cli.init import init_guard, init_project
 
-    init_project(Path.cwd(), engine)
+    if guard:
+        init_guard(Path.cwd())
+    else:
+        init_project(Path.cwd(), engine)
 
 
 class Format(StrEnum):
@@ -173,6 +179,38 @@ def gate(
     from gqt_runner.receipts import audit
 
     raise typer.Exit(run_gate(base, body, partial(audit, [*receipt, *(more_receipts or ())])))
+
+
+class FindingsFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+@app.command()
+def findings(
+    form: Annotated[
+        FindingsFormat, typer.Option("--format", help="How to print them.")
+    ] = FindingsFormat.TEXT,
+) -> None:
+    """Show what the guard found in the last run, worst first."""
+    from gqt_runner.guard import findings_text
+
+    print(findings_text(as_json=form is FindingsFormat.JSON))
+
+
+@app.command()
+def allow(
+    finding: Annotated[str, typer.Argument(metavar="ID", help="As the guard printed it.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it is meant.")] = "",
+    remove: Annotated[bool, typer.Option("--remove", help="Stop allowing it.")] = False,
+) -> None:
+    """Add a finding of the last run to the guard's golden file, or drop one from it."""
+    from gqt_runner import guard
+
+    if remove:
+        guard.disallow(finding)
+    else:
+        guard.allow(finding, reason)
 
 
 @app.command()

@@ -1,7 +1,9 @@
-"""`gqt init`: a first case that passes."""
+"""`gqt init`: a first case that passes, or a guard on the tests that there are."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
@@ -25,12 +27,7 @@ def init_project(root: Path, engine: str) -> None:
             if (root / name).exists():
                 hint = "nothing was written; move it away to start again"
                 raise GqtError("this exists already", Location(root / name), hint)
-        for path, text in contents.items():
-            if path.exists():
-                print(f"kept   {Location(path)}")
-            else:
-                write_atomically(path, text.encode())
-                print(f"wrote  {Location(path)}")
+        _write_missing(contents)
         case = root / _CASE
         add_to_config(root, "tool.gqt", "record_claims = true")
         add_to_testpaths(case.parent)
@@ -45,6 +42,25 @@ def init_project(root: Path, engine: str) -> None:
     print("If tests of yours use the `plans` fixture, `gqt update` records their claims.")
     if advice := install_advice(root):
         print(advice)
+
+
+def init_guard(root: Path) -> None:
+    add_to_config(root, "tool.gqt.guard")
+    # The planning copy of a PostgreSQL database is reached through that extra's driver.
+    on_postgres = any(map(find_spec, ("psycopg", "psycopg2", "asyncpg")))
+    _write_missing(github_files(root, "postgres" if on_postgres else "sqlite"))
+    print("\nRun `gqt update`. It runs your tests, and records today's findings: commit that file.")
+    if advice := install_advice(root):
+        print(advice)
+
+
+def _write_missing(contents: Mapping[Path, str]) -> None:
+    for path, text in contents.items():
+        if path.exists():
+            print(f"kept   {Location(path)}")
+        else:
+            write_atomically(path, text.encode())
+            print(f"wrote  {Location(path)}")
 
 
 def _starter_files(name: str) -> dict[str, str]:

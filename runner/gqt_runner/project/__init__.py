@@ -1,6 +1,6 @@
 """A user's project: its config, and where its cases, fixtures and snapshots are."""
 
-from gqt_runner.project.config import Config, Toml, parse_config
+from gqt_runner.project.config import Config, GuardConfig, Toml, parse_config
 from gqt_runner.project.discovery import (
     MANIFEST,
     Listing,

@@ -29,6 +29,16 @@ _WORDING = Wording(
 
 
 @dataclass(frozen=True, slots=True)
+class GuardConfig:
+    application: list[str] = field(default_factory=list)
+    """Globs of the application's source files, in place of our guess."""
+    ignore: list[str] = field(default_factory=list)
+    """Globs of tables."""
+    repeats: int = 3
+    """How many times one call must send a statement, for that to be a finding."""
+
+
+@dataclass(frozen=True, slots=True)
 class Config:
     """Each field is a key, checked by its annotation. A dataclass is a nested table."""
 
@@ -47,6 +57,8 @@ class Config:
     """Globs of what CI leaves out on purpose."""
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By engine."""
+    guard: GuardConfig | None = None
+    """The table turns the guard on, even if it is empty."""
 
 
 class Toml:
@@ -107,6 +119,8 @@ def parse_config(text: str, path: Path, *, check_engines: bool = True) -> Config
     for key in ("timeout_ms", "build_timeout_ms"):
         if not 1 <= getattr(config, key) <= MOST_TIMEOUT_MS:
             raise GqtError(f"`{key}` must be from 1 to {MOST_TIMEOUT_MS}", toml.place(key))
+    if config.guard and config.guard.repeats < 2:
+        raise GqtError("`repeats` must be 2 or more", toml.place("repeats"))
     if config.cache_mb < 0:
         raise GqtError("`cache_mb` must be 0 or more", toml.place("cache_mb"))
     if check_engines and (config.settings or "engine" in toml.values):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from gqt import GqtError
+from gqt.failure import Failure
 from gqt_runner.execution import Runner
 from gqt_runner.project import Listing, cases_in, check_engine
 from gqt_runner.snapshots import Policy, Update
@@ -20,6 +21,8 @@ class State:
         self.update_rows: bool = config.getoption("gqt_update_rows")
         self.guard_files: dict[Path, bool] | None = None
         """Whether each golden file that the guard compared held. None if the guard was off."""
+        self.run_failures: list[Failure] = []
+        """Those of the run as a whole, and of no one test: the guard's."""
 
     @cached_property
     def policy(self) -> Policy:

@@ -1,0 +1,100 @@
+"""Django, for the guard."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from types import FrameType
+from typing import Any
+from unittest.mock import patch
+
+from django.apps import apps
+from django.db.models import QuerySet
+
+from gqt_runner.capture import Hear, Role, Roles, Sending, watch_orm
+from gqt_runner.guard.orm import Provenance, built_at, case_folded, note_builder
+
+
+class DjangoOrm:
+    def __init__(self, roles: Roles) -> None:
+        self._roles = roles
+        self._rows: dict[int, tuple[object, Provenance]] = {}
+        """By id, the rows that a test has read from querysets that the application returned."""
+
+    @contextmanager
+    def watch(self, hear: Hear) -> Iterator[None]:
+        make, fetch = QuerySet.__init__, QuerySet._fetch_all
+
+        @wraps(make)
+        def made(queryset: Any, *args: object, **kwargs: object) -> None:
+            make(queryset, *args, **kwargs)
+            note_builder(queryset._query, self._roles)
+
+        @wraps(fetch)
+        def fetched(queryset: Any) -> None:
+            fresh = queryset._result_cache is None
+            fetch(queryset)
+            if fresh:
+                self._note_rows(queryset)
+
+        with (
+            patch.multiple(QuerySet, __init__=made, _fetch_all=fetched),
+            watch_orm("django", hear),
+        ):
+            yield
+
+    def _note_rows(self, queryset: Any) -> None:
+        if place := built_at(queryset._query):
+            roles = (self._roles.of(frame) for frame in _outwards())
+            if next((role for role in roles if role is not Role.PLUMBING), None) is Role.TEST:
+                provenance = Provenance(place, lazily_for=object())
+                self._rows.update({id(row): (row, provenance) for row in queryset._result_cache})
+
+    def provenance(self, sending: Sending) -> Provenance:
+        for frame in _outwards():
+            if self._roles.of(frame) is not Role.PLUMBING:
+                break
+            if frame.f_globals.get("__name__") == QuerySet.__module__ and isinstance(
+                queryset := frame.f_locals.get("self"), QuerySet
+            ):
+                row = self._rows.get(id(queryset._hints.get("instance")))
+                return row[1] if row else Provenance(built_at(queryset._query))
+        return Provenance()
+
+    def end_test(self) -> None:
+        self._rows.clear()
+
+    def enums(self, table: str) -> Sequence[str]:
+        fields = _fields(_model(table)).items()
+        return [column for column, field in fields if field.choices and not field.is_relation]
+
+    def index_in_model(self, table: str, keys: Sequence[str]) -> str:
+        model = _model(table)
+        fields, parts = _fields(model), list(map(case_folded, keys))
+        if model is None or any(column not in fields for _, column in parts):
+            return ""
+        names = [(function, f'"{fields[column].name}"') for function, column in parts]
+        if any(function for function, _ in names):
+            spelled = [
+                f"{function.title()}({name})" if function else name for function, name in names
+            ]
+            arguments = f'{", ".join(spelled)}, name="{table[:12]}_{parts[0][1][:12]}_idx"'
+        else:
+            arguments = f"fields=[{', '.join(name for _, name in names)}]"
+        return f"in {model.__name__}.Meta.indexes: models.Index({arguments})"
+
+
+def _outwards() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _model(table: str) -> Any:
+    models = apps.get_models() if apps.ready else ()
+    return next((m for m in models if m._meta.db_table == table and not m._meta.proxy), None)
+
+
+def _fields(model: Any) -> dict[str, Any]:
+    return {field.column: field for field in model._meta.local_concrete_fields} if model else {}
