@@ -39,7 +39,10 @@ _LEFT_OUT_OF_DUMPS = re.compile(
 )
 # `--clean` begins by dropping all that it will make, and stands in a dummy for some views.
 _CLEANING = re.compile(r"(?:DROP|ALTER|CREATE OR REPLACE VIEW|SELECT pg_catalog \. lo_unlink)\b")
-_OWNER = re.compile(rf"(?is)ALTER .* OWNER TO ({_NAME})")
+_OWNER = re.compile(rf"(?is)ALTER (.*) OWNER TO ({_NAME})")
+_ACTING_AS = re.compile(r"SET SESSION AUTHORIZATION '(.*)'")
+_IN_SCHEMA = re.compile(rf"({_NAME}) \. ")
+_POLICY_ON = re.compile(rf"CREATE POLICY {_NAME} ON ({_NAME} \. {_NAME})")
 _NEW_ROLE = re.compile(rf"(?is)CREATE {_ROLE} ({_NAME})(.*)")
 _GRANTEES = re.compile(
     rf"(?is)(?:GRANT|REVOKE|ALTER DEFAULT PRIVILEGES|(?:CREATE|ALTER) POLICY)"
@@ -66,6 +69,8 @@ class _Restoring:
     def __init__(self, connection: Connection, guest: bool, role: str | None) -> None:
         self._connection, self._guest, self._role = connection, guest, role
         self._in_dump = self._cleaning = False
+        self._owners: dict[str, str] = {}
+        """Whose each table was in the dumped database. Under "", whose the next object was."""
 
     def run(self, script: Source) -> None:
         for statement in read_script(script):
@@ -95,18 +100,29 @@ class _Restoring:
         if self._cleaning and _CLEANING.match(words):
             return None
         self._cleaning = self._cleaning and words.startswith("SET ")
+        if acting := _ACTING_AS.fullmatch(words):
+            self._owners[""] = acting[1].replace("''", "'")
         if self._in_dump and _LEFT_OUT_OF_DUMPS.match(words):
             return None
         if owner := _OWNER.fullmatch(words):
-            # A dump does not say what its owners may do, so a view of theirs might read nothing.
-            matters = not self._in_dump or unquoted(owner[1]) == self._role
-            return sql if matters and self._has_role(owner[1]) else None
+            return self._for_owner(sql, owner[1], owner[2])
         if (new := _NEW_ROLE.fullmatch(words)) and self._role_exists(new[1]):
             # Roles are the server's, so another fixture may have made it.
             return self._for_existing_role(new[1], new[2])
         if grant := _GRANTEES.match(words):
             return self._for_known_roles(sql, grant)
         return sql
+
+    def _for_owner(self, sql: str, thing: str, owner: str) -> str | None:
+        if not self._in_dump:
+            return sql if self._has_role(owner) else None
+        self._owners[thing.removeprefix("TABLE ")] = unquoted(owner)
+        # A dump does not say what its owners may do, so a view of theirs might read nothing.
+        if unquoted(owner) != self._role or not self._has_role(owner):
+            return None
+        # Only a superuser may give something to a role that could not have created it.
+        schema = _IN_SCHEMA.search(thing)
+        return f"GRANT CREATE ON SCHEMA {schema[1]} TO {owner}; {sql}" if schema else sql
 
     def _for_existing_role(self, name: str, options: str) -> str:
         plain, *member_of = re.split(r"(?i) IN (?:ROLE|GROUP) ", options)
@@ -117,6 +133,10 @@ class _Restoring:
         """Nobody can plan as a role that does not exist, so its rights and policies can go."""
         named = re.findall(_NAME, grant[1])
         known = [name for name in named if self._has_role(name)]
+        if policy := self._in_dump and _POLICY_ON.match(grant.string):
+            # We stand in for the table's owner. With no policy at all, a plan would read nothing.
+            owner = self._owners.get(policy[1], self._owners.get(""))
+            known += ["CURRENT_USER"] if owner in map(unquoted, named) else []
         if not known:
             return None
         if known != named:

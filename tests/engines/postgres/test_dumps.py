@@ -125,7 +125,8 @@ def assert_whole(engine, dump, folder):
 @pytest.mark.parametrize("options", OPTIONS)
 def test_a_dump_loads_in_our_own_cluster(engine, dumps, options, tmp_path):
     policies = assert_whole(engine, dumps[options], tmp_path)
-    assert (policies["clerks"], policies["owners"]) == (["clerk", "pg_monitor"], ["Shop Owner"])
+    assert policies["clerks"] == ["clerk", "pg_monitor"]
+    assert policies["owners"] == ["Shop Owner", "gqt"]
 
 
 @pytest.mark.parametrize(
@@ -134,6 +135,7 @@ def test_a_dump_loads_in_our_own_cluster(engine, dumps, options, tmp_path):
 def test_a_guest_loads_a_dump_and_leaves_the_server_as_it_was(guest, dumps, options, tmp_path):
     by_hand = "CREATE ROLE extra; GRANT pg_monitor TO visitor; GRANT SELECT ON users TO extra;"
     policies = assert_whole(guest, dumps[options] + by_hand, tmp_path)
+    assert policies.pop("owners") in (["visitor"], ["gqt"])
     assert policies == {"everyone": ["public"], "clerks": ["pg_monitor"]}
 
 
@@ -150,6 +152,26 @@ def test_a_drop_is_run_once_there_is_something_to_drop(engine, tmp_path):
         SELECT pg_catalog.set_config('search_path', '', false); DROP INDEX public.i;"""
     with opened(engine, fixture_of(script), tmp_path) as session:
         assert not session.catalog()["t"].indexes
+
+
+@pytest.mark.parametrize("settings", [{}, {"role": "keeper"}], ids=["as-owner", "as-role"])
+def test_the_policy_of_a_dumps_owner_applies(host, server_url, monkeypatch, tmp_path, settings):
+    dump = """SELECT pg_catalog.set_config('search_path', '', false);
+        CREATE TABLE public.t (id int);
+        ALTER TABLE public.t OWNER TO keeper;
+        ALTER TABLE ONLY public.t FORCE ROW LEVEL SECURITY;
+        INSERT INTO public.t VALUES (1), (2);
+        CREATE POLICY first ON public.t TO keeper USING (id = 1);
+        ALTER TABLE public.t ENABLE ROW LEVEL SECURITY;"""
+    if settings:
+        host.execute("CREATE ROLE keeper ROLE visitor")
+        monkeypatch.setenv("GQT_POSTGRES_URL", server_url.replace("gqt@", "visitor@"))
+    engine = PostgresEngine(settings)
+    try:
+        with opened(engine, fixture_of(dump), tmp_path) as session:
+            assert rows_of(session, "SELECT id FROM t") == [[1]]
+    finally:
+        engine.stop()
 
 
 def test_two_fixtures_may_create_one_role(engine, tmp_path):
