@@ -194,8 +194,7 @@ class _TreeBuilder:
             elif line.detail.startswith(_BLOOM_FILTER):
                 aside += _bloom_filter(line, lines[position:])
             else:
-                scan = in_operator_scan(line.detail, self._schema, self._looped)
-                aside.append(scan or self._line(line))
+                aside.append(self._line(line))
         parts = [*([tree] if tree else []), *defined.values(), *aside]
         tree = {"node": "Select", "inputs": parts} if len(parts) > 1 else next(iter(parts), None)
         for purpose in sorts:
@@ -233,6 +232,8 @@ class _TreeBuilder:
         }
 
     def _line(self, line: _PlanLine) -> Node:
+        if scan := in_operator_scan(line.detail, self._schema, self._looped):
+            return scan
         # How many rows there are may be the length of a list of bound values.
         if _CONSTANT.fullmatch(line.detail):
             return self._other("SCAN CONSTANT ROW", line.below)

@@ -51,6 +51,11 @@ def test_a_bloom_filter_reads_its_table_whole(judge):
     assert outcomes(judge, "sqlite", SHOP, query, claims) == {claims[0]: "false"}
 
 
+def test_a_subquery_under_an_or_is_a_scan(judge):
+    query = "SELECT * FROM orders WHERE id = 1 OR id IN (SELECT id FROM shops)"
+    assert outcomes(judge, "sqlite", SHOP, query, ["no full scan"]) == {"no full scan": "false"}
+
+
 def test_a_skip_scan_is_a_walk(judge):
     claims = ["scan orders: access index_walk", "no full scan"]
     query = "SELECT * FROM orders WHERE day = 5"
