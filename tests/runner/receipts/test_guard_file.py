@@ -1,53 +1,69 @@
-"""The guard's file, given what the guard tells the run's state."""
+"""The golden file of the guard."""
+
+import shutil
 
 import pytest
 
-from gqt_runner.receipts import ReceiptWriter
+from support.pull_requests import Application
 
 FILE = "gqt-guard.sqlite.json"
+SHOP = """
+    from sqlalchemy import create_engine, text
+
+    def orders_by(column):
+        with create_engine("sqlite://").connect() as connection:
+            connection.execute(text("CREATE TABLE orders (id INTEGER PRIMARY KEY, day, note)"))
+            return connection.execute(text(f"SELECT * FROM orders WHERE {column} = 1")).all()
+"""
+TESTS = """
+    from shop import orders_by
+
+    def test_day():
+        assert orders_by("day") == []
+
+    def test_sum():
+        assert 1 + 1 == 2
+"""
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    app = Application(tmp_path_factory.mktemp("guarded"))
+    app.git("init", "-qb", "work", "--template=")
+    app.write("pyproject.toml", "[tool.gqt]\nrecord_claims = true\n[tool.pytest.ini_options]\n")
+    app.write(".gitignore", "__pycache__\n")
+    app.write("shop.py", SHOP)
+    app.write("tests/test_shop.py", TESTS)
+    app.update("--gqt-guard").passed()
+    app.commit()
+    app.git("branch", "main")
+    return app.root
 
 
 @pytest.fixture
-def guarded(app, monkeypatch):
-    """Runs pytest, with these verdicts in place of the guard's."""
-    app.write(FILE, "{}")
-    app.commit()
-    app.git("branch", "-f", "main")
-    start = ReceiptWriter.__init__
-
-    def check(verdicts, *args, **how):
-        def told(writer, config, state):
-            state.guard_files = {app.root / f: held for f, held in verdicts.items()}
-            start(writer, config, state)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(ReceiptWriter, "__init__", told)
-            app.check(*args, **how).passed()
-
-    return check
+def app(recorded, tmp_path):
+    application = Application(tmp_path / "repo")
+    shutil.copytree(recorded, application.root, dirs_exist_ok=True)
+    return application
 
 
-def test_it_is_checked_only_by_a_guard_that_compared_it_and_passed(app, guarded):
-    app.check().passed()
-    app.gate().failed(FILE, "no run had the guard on")
-    guarded({})
-    app.gate().failed(FILE, "saw no statement")
-    guarded({FILE: False})
+def test_shards_join_if_every_collected_test_ran_under_the_guard(app):
+    app.pytest("--gqt-guard", "-k", "day", "--gqt-receipt=../1.json").passed()
+    app.pytest("-k", "sum", "--gqt-receipt=../off.json").passed()
+    app.gate("--receipt", "../off.json").failed(FILE, "no run had the guard on")
+    unguarded = app.gate("--receipt", "../1.json", "../off.json")
+    unguarded.failed("not every test ran under the guard", "test_shop.py::test_sum")
+    app.pytest("--gqt-guard", "-k", "sum", "--gqt-receipt=../2.json").passed()
+    app.gate("--receipt", "../2.json").failed(FILE, "saw no statement")
+    app.gate("--receipt", "../1.json", "../2.json").passed()
+
+
+def test_a_new_finding_leaves_the_file_unchecked(app):
+    app.edit("tests/test_shop.py", '"day"', '"note"')
+    app.pytest("--gqt-guard", "--gqt-receipt=../receipt.json").failed("full scan")
     app.gate().failed(FILE, "the guard failed")
-    guarded({FILE: True})
-    app.gate().passed()
 
 
-def test_every_collected_test_must_run_under_it_in_some_shard(app, guarded):
-    both = ("--receipt", "../receipt.json", "../rest.json")
-    guarded({FILE: True}, "-k", "not test_other")
-    app.check("-k", "test_other", receipt="rest.json").passed()
-    app.gate(*both).failed("not every test ran under the guard", "test_other.py::test_other")
-    guarded({}, "-k", "test_other", receipt="rest.json")
-    app.gate(*both).passed()
-
-
-def test_an_option_that_hides_tests_from_it_needs_a_reason(app, guarded):
-    app.configure('addopts = "--ignore=tests/test_other.py"')
-    guarded({FILE: True})
-    app.gate().failed("addopts has --ignore=tests/test_other.py")
+def test_an_option_that_hides_tests_from_the_guard_needs_a_reason(app):
+    app.configure('addopts = "--ignore=tests/slow"')
+    app.gate("--receipt", "../absent.json").failed("addopts has --ignore=tests/slow")
