@@ -136,7 +136,7 @@ class _Restoring:
         if policy := self._in_dump and _POLICY_ON.match(grant.string):
             # We stand in for the table's owner. With no policy at all, a plan would read nothing.
             owner = self._owners.get(policy[1], self._owners.get(""))
-            known += ["CURRENT_USER"] if owner in map(unquoted, named) else []
+            known += ["CURRENT_USER"] if owner and owner in map(unquoted, named) else []
         if not known:
             return None
         if known != named:
