@@ -9,9 +9,10 @@ from contextlib import closing
 import pytest
 
 from gqt_runner.execution import Runner, read_case
+from gqt_runner.execution.capabilities import CheckedCapabilities
 from gqt_runner.execution.crowding import ThreadClocks, own_share
 from gqt_runner.execution.deadline import Deadline, TimedOut, Watchdog
-from gqt_runner.execution.engines import Engines, Started
+from gqt_runner.execution.engines import Engines, LoadedEngine
 from gqt_runner.snapshots import Policy, decide
 from support import require
 from support.suites import SCHEMA, configure, count_builds, write_suite
@@ -184,7 +185,9 @@ def test_every_engine_is_stopped_though_one_raises():
             raise OSError("cannot stop")
 
     engines = Engines()
-    engines._started = {name: Started(name, Stubborn(), "", "") for name in "abc"}
+    for name in "abc":
+        engine = Stubborn()
+        engines._started[name] = LoadedEngine(name, engine, CheckedCapabilities(engine, name))
     with pytest.raises(OSError, match="cannot stop"):
         engines.stop()
     assert len(stopped) == 3
