@@ -96,11 +96,10 @@ class _JudgedPlan:
         reads = evidence.reads()
         tests = [test for read in reads for test in read.discards or ()]
         filtered = sum(any(not t.joins for t in (*r.served, *(r.discards or ()))) for r in reads)
-        largest = max(work.table_rows.values(), default=0) if work else 0
-        rows = work.count * _LITTLE_WORK["rows"] / _LITTLE_WORK[work.unit] if work else 0
-        probes_help = largest < _LARGE_TABLE or rows < largest / 4 or any(r.whole for r in reads)
+        share = 0 if any(read.whole for read in reads) else _share_read(work)
+        probes_help = share < 1 / 4
         settled = (
-            probes_help
+            share < 1 / 20
             and not any(read.unindexed_filters or read.repeated for read in reads)
             and not (filtered > 1 and any(test.joins for test in tests))
             and not cross_joins(evidence.plan, evidence.catalog() if evidence.catalog else {})
@@ -121,6 +120,15 @@ class _JudgedPlan:
 
     def rows_of(self, scan: Node) -> int | None:
         return self.work.table_rows.get(scan.get("table") or "") if self.work else None
+
+
+def _share_read(work: Work | None) -> float:
+    """About how much of the largest table the work amounts to. 0 if it is too little to tell."""
+    if work is None or work.count <= _LITTLE_WORK[work.unit]:
+        return 0
+    largest = max(work.table_rows.values(), default=0)
+    rows = work.count * _LITTLE_WORK["rows"] / _LITTLE_WORK[work.unit]
+    return rows / largest if largest >= _LARGE_TABLE else 0
 
 
 def _proposals(plans: list[_JudgedPlan]) -> Iterator[Spellings]:

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 from gqt import GqtError, Statement
+from gqt.claims import suggested_claims
 from gqt.engine import Work
+from gqt.observation import Observation
 from gqt.plan import scans
 from gqt_engines.spark import SparkEngine
 from gqt_runner.testing import EngineConformance
@@ -34,6 +36,22 @@ class TestSpark(ParquetEngineTests, EngineConformance):
         assert filters_of(written) == ["o.total IS NOT NULL"]
         with opened(SparkEngine({"spark.sql.parquet.filterPushdown": False}), SHOP, folder) as off:
             assert scan_of(off, sql)["filter"] is None
+
+    @pytest.mark.parametrize(
+        ("sql", "good", "bad"),
+        [
+            ("SELECT id FROM sales WHERE {}", "day = 2", "day = 2 OR id < 0"),
+            ("SELECT buyer FROM sales WHERE {}", "id = 7", "cast(id AS STRING) = '7'"),
+            ("SELECT {} id FROM sales JOIN days d ON holiday = id", "", "/*+ SHUFFLE_HASH(d) */"),
+            (ON_HOLIDAYS, "s.day", "abs(s.day + s.id * 0)"),
+            ("SELECT sum(id) OVER ({} BY buyer) FROM sales", "PARTITION", "ORDER"),
+        ],
+    )
+    def test_suggested_claims_stop_a_regression_by_its_plan(self, lake, sql, good, bad):
+        good, bad = sql.format(good), sql.format(bad)
+        claims = suggested_claims([Observation([good], plan_of(lake, good))])
+        outcomes = judged(plan_of(lake, bad), *claims, sql=bad)
+        assert any(outcome.startswith("Refuted") for outcome in outcomes), claims
 
     def test_a_long_list_of_filters_is_not_cut(self, shop):
         tests = [f"o.total <> {number}" for number in range(100, 140)]
