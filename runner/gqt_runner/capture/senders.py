@@ -99,8 +99,8 @@ class Senders:
         self._handed = ContextVar[Origin | None]("handed", default=None)
         self._followers, self._patches, self._lock = 0, ExitStack(), Lock()
 
-    def origin(self) -> Origin:
-        """Of the code that is running now."""
+    def origin(self, *, places_only: bool = False) -> Origin:
+        """Of the code that is running now. Its places are known long before the stack ends."""
         origin, handed = Origin(), self._handed.get()
         entry = outer = None
         for frame in _frames():
@@ -112,6 +112,8 @@ class Senders:
                 continue
             if not origin.placed:
                 self._seek(origin, frame, role)
+            if places_only and origin.placed:
+                return origin
             origin.in_migration |= role is Role.MIGRATION
             origin.in_test |= role in _TESTING
             serves = serves_request(frame)
@@ -179,7 +181,7 @@ following_handoffs = _OF_CAPTURES.following
 
 def sender() -> tuple[CodeLine, ...]:
     """The nearest line outside the ORM and, if that is in a library, the project's own above it."""
-    origin = _OF_CAPTURES.origin()
+    origin = _OF_CAPTURES.origin(places_only=True)
     own, library = origin.code or origin.owner, origin.library
     if own and library and _OF_CAPTURES.roles.name_of(library.file).startswith("django/"):
         library = None
