@@ -1,12 +1,13 @@
 """The cache of built fixtures, shared by every process that runs in a project."""
 
+import hashlib
 import json
 import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -55,6 +56,21 @@ class Cache:
                 os.utime(folder.with_suffix(".json"))
             self._checked[key] = folder
         return self._checked[key]
+
+    def has(self, key: str) -> bool:
+        return _is_whole(self._home / "fixtures" / key)
+
+    @contextmanager
+    def becoming_latest(self, name: str, key: str) -> Iterator[bool]:
+        """Whether the last block of this name to succeed had this key. One runs at a time."""
+        from filelock import FileLock
+
+        note = _made(self._home / "latest") / hashlib.sha256(name.encode()).hexdigest()[:16]
+        with FileLock(note.with_suffix(".lock")):
+            was_latest = note.is_file() and note.read_bytes() == key.encode()
+            note.unlink(missing_ok=True)
+            yield was_latest
+            write_atomically(note, key.encode())
 
     def scratch(self) -> Path:
         """A new folder, on the cache's file system so that copies can be hard links."""

@@ -16,8 +16,9 @@ from gqt.observation import Observation
 from gqt.plan import Plan, render, render_memo
 from gqt.text import deep_nesting
 from gqt_runner.execution.adding_claims import add_sections, plan_sections
+from gqt_runner.execution.listing import cases_to_run
 from gqt_runner.execution.runner import OpenCase, Runner
-from gqt_runner.project import MANIFEST, cases_in, write_atomically
+from gqt_runner.project import MANIFEST, write_atomically
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ Explained = Iterator[Explanation | str | GqtError]
 
 
 def explain_file(runner: Runner, path: Path, request: Request) -> Explained:
-    listing = cases_in(path)
+    listing = cases_to_run(runner, path, [request.engine] if request.engine else None)
     names = listing.names
     if path.name != MANIFEST:
         yield from explanations(runner, listing.case(path.stem), request)

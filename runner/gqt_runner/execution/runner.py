@@ -197,12 +197,8 @@ class Runner:
     def open(self, case: Case, engine: str) -> Iterator[OpenCase]:
         home = case.path.parent
         project = self.project(home)
-        if project not in self._caches:
-            self._caches[project] = Cache(project, self._cache_folder)
-        cache, started = self._caches[project], self._start(case, engine, project)
-        fixture = self._fixtures.of(
-            case, project.suite(home).fixtures, engine, started.engine.language, started.identity
-        )
+        cache, started = self._cache(project), self._start(case, engine, project)
+        fixture = self._fixture(case, started)
         with ExitStack() as cleanup:
             with _placed_at((case.fixture or case.schema or case.options).at):
                 built = None
@@ -225,8 +221,33 @@ class Runner:
             cancelling = can.get(Cancelling)
             cancel = cancelling.cancel if cancelling else None
             deadline = Deadline(self._watchdog, case.options.timeout_ms or usual, cancel)
-            work = project.config.work if case.options.work is None else case.options.work
-            yield OpenCase(case, started, session, can, deadline, work and case.options.snapshot)
+            work = project.keeps_work(case.options) and case.options.snapshot
+            yield OpenCase(case, started, session, can, deadline, work)
+
+    def run_fixture_command(self, case: Case, engine: str) -> None:
+        """See that the last run of the fixture's command was on the files that it now watches.
+
+        A fixture from the cache may be older than that run, as after a change of branch.
+        """
+        project = self.project(case.path.parent)
+        cache, started = self._cache(project), self._start(case, engine, project)
+        fixture, builder = self._fixture(case, started), started.can.get(Building)
+        assert case.fixture
+        with cache.becoming_latest(f"{case.fixture.text} {engine}", fixture.key) as was_latest:
+            if builder and not was_latest and cache.has(fixture.key):
+                self._prepare(builder.build, project, fixture, cache.scratch())
+            with self.open(case, engine):
+                pass
+
+    def _cache(self, project: Project) -> Cache:
+        if project not in self._caches:
+            self._caches[project] = Cache(project, self._cache_folder)
+        return self._caches[project]
+
+    def _fixture(self, case: Case, started: LoadedEngine) -> Fixture:
+        home, language = case.path.parent, started.engine.language
+        fixtures = self.project(home).suite(home).fixtures
+        return self._fixtures.of(case, fixtures, started.name, language, started.identity)
 
     def _prepare(
         self, load: Callable[[Fixture, Into], T], project: Project, fixture: Fixture, into: Into

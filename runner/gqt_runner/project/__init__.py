@@ -8,6 +8,7 @@ from gqt_runner.project.discovery import (
     case_files,
     cases_in,
     holds_cases,
+    is_corpus,
     is_foreign,
     mentions_plans,
 )
@@ -21,3 +22,4 @@ from gqt_runner.project.installed import (
     engine_names,
     engines_by_driver,
 )
+from gqt_runner.project.migrations import read_migrations

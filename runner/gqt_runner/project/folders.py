@@ -29,6 +29,9 @@ class Project:
     def config(self) -> Config:
         return read_config(self.root / "pyproject.toml")
 
+    def keeps_work(self, options: Options) -> bool:
+        return self.config.work if options.work is None else options.work
+
     def engines(self, options: Options) -> tuple[str, ...]:
         return options.engines or (self.config.engine,)
 

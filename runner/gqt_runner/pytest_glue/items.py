@@ -36,7 +36,7 @@ class CaseFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         # A mistake becomes a failing item: an error here would stop every other case.
         try:
-            listing = self.state.cases_in(self.path)
+            listing = self.state.cases_in(self.path, to_run=True)
             project = self.state.runner.project(self.path.parent)
             runs = [(n, e) for n in listing.names for e in project.engines(listing.options(n))]
         except GqtError:

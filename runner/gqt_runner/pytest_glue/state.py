@@ -7,7 +7,7 @@ import pytest
 
 from gqt import GqtError
 from gqt.failure import Failure
-from gqt_runner.execution import Runner
+from gqt_runner.execution import Runner, cases_to_run
 from gqt_runner.project import Listing, cases_in, check_engine
 from gqt_runner.snapshots import Policy, Update
 
@@ -36,10 +36,12 @@ class State:
             skip_missing=option("gqt_skip_missing"),
         )
 
-    def cases_in(self, path: Path) -> Listing:
+    def cases_in(self, path: Path, *, to_run: bool = False) -> Listing:
         if path not in self._listings:
             try:
-                self._listings[path] = cases_in(path)
+                self._listings[path] = (
+                    cases_to_run(self.runner, path, self.engines) if to_run else cases_in(path)
+                )
             except GqtError as error:
                 self._listings[path] = error
         listing = self._listings[path]

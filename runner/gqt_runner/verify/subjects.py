@@ -12,8 +12,8 @@ from gqt.case import Case, StepRun
 from gqt.failure import Failure, failures_of
 from gqt.text import deep_nesting
 from gqt_runner import PLANS_FOLDER
-from gqt_runner.execution import OpenCase, Runner, judge_case
-from gqt_runner.project import case_files, cases_in, check_engine, mentions_plans
+from gqt_runner.execution import OpenCase, Runner, cases_to_run, judge_case
+from gqt_runner.project import case_files, check_engine, mentions_plans
 from gqt_runner.verify.report import Report, progress
 
 
@@ -37,7 +37,7 @@ class Subjects:
         self.modules: list[Path] = []
         """Those with Python tests that may use the `plans` fixture."""
         self.engines: list[str] | None = None
-        self._listing = cache(cases_in)
+        self._listing = cache(lambda path: cases_to_run(runner, path, self.engines))
 
     def case(self, subject: Subject) -> Case:
         return self._listing(subject.path).case(subject.name)
