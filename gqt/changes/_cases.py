@@ -69,11 +69,8 @@ def _switches(old: Case, new: Case) -> Iterator[Edit]:
         yield Edit("case", "marked xfail", now.xfail, line=now.place("xfail").line)
     if was.snapshot and not now.snapshot:
         yield Edit("snapshot", "switched off", "snapshot: false", line=now.place("snapshot").line)
-    # Left unsaid, the engine or the project decides, which lies between the two.
+    # Left unsaid, the engine decides, which lies between the two.
     strictness = [False, None, True]
-    if strictness.index(now.work) < strictness.index(was.work):
-        detail = f"work {arrow(was.work, now.work)}"
-        yield Edit("count of work", "switched off", detail, line=now.place("work").line)
     if strictness.index(now.estimates) < strictness.index(was.estimates):
         detail = f"estimates {arrow(was.estimates, now.estimates)}"
         yield Edit("cost check", "switched off", detail, line=now.place("estimates").line)

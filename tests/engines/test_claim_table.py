@@ -95,6 +95,7 @@ CLAIMS = {
         "index {index} on {item}: coverage full",
         "index {index} on {item}: coverage none",
     ],
+    "`work <= N`": ["work <= 1", "work <= 1000000000"],
     "`rows scanned <= N`": ["rows scanned <= 1", "rows scanned <= 1000000"],
     "`io bytes <= N`": ["io bytes <= 1", "io bytes <= 100000000"],
     "`io requests <= N`": ["io requests <= 0", "io requests <= 1000000"],
@@ -137,8 +138,10 @@ def evidence_and_names(name, folder):
         found = []
         for query in queries:
             if name != "lance" or " JOIN " not in query:
-                result = run.session.run(Statement(query, measure=True))
-                found.append(Evidence(result.plan, query, lambda: catalog))
+                result = run.session.run(
+                    Statement(query, measure=True, count_work=not run.why_uncounted)
+                )
+                found.append(Evidence(result.plan, query, lambda: catalog, lambda r=result: r.work))
     return found, names | {"index": indexes[0] if indexes else "by_shelf"}
 
 

@@ -141,3 +141,24 @@ def test_sqlite_counts_a_virtual_table_alike_on_its_first_use_and_later(run_case
     setup = "CREATE VIRTUAL TABLE words USING fts5(w); INSERT INTO words SELECT 'a' FROM child;"
     step = "--- query\nSELECT w FROM words WHERE words MATCH 'a'\n"
     assert len({work.count for work in works(run_case("sqlite", step * 3, setup=setup))}) == 1
+
+
+@pytest.mark.parametrize(
+    ("rest", "rows"),
+    [
+        ("", 3000),
+        ("LIMIT 5 OFFSET 10", 15),
+        ("WHERE b > 1999 LIMIT 5", 2005),
+        ("WHERE a < 100", 100),
+        ("WHERE a < 100 LIMIT 5", 5),
+        ("WHERE a < 100 ORDER BY b LIMIT 5", 100),
+    ],
+)
+def test_lance_counts_the_rows_that_its_scan_needs(runner, project, rest, rows):
+    require("lance")
+    columns = "{a: {kind: ordinal}, b: {kind: ordinal}}"
+    text = f"""--- runner\nwork: true\n--- schema\nCREATE TABLE t (a BIGINT, b BIGINT)
+--- seed generate: v1 seed: 1\ntables: [{{name: t, rows: 3000, columns: {columns}}}]
+--- setup\nALTER TABLE t CREATE INDEX by_a USING btree (a)\n--- query\nSELECT b FROM t {rest}"""
+    with runner.open(read_case(project.write("cases/a.gqt", text)), "lance") as run:
+        assert [work.count for work in works(judge_case(run))] == [rows]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gqt import EngineUnavailable, Fixture, Plan, Session, Workspace
-from gqt.engine import Borrowing, Building, Capabilities, Catalog, Indexing
+from gqt.engine import Borrowing, Building, Capabilities, Catalog, CountingBorrowed, Indexing, Work
 from gqt_engines.duckdb.settings import read_settings
 from gqt_engines.sql import SqlEngine, SqlSession
 
@@ -21,7 +21,7 @@ _FILE = "fixture.duckdb"
 
 class DuckDBEngine(SqlEngine):
     placeholder = re.compile(r"\?\d*|\$\w+")
-    capabilities = Capabilities(Borrowing, Building, Indexing)
+    capabilities = Capabilities(Borrowing, Building, CountingBorrowed, Indexing)
 
     def __init__(self, settings: Mapping[str, object]) -> None:
         self._settings = read_settings(settings)
@@ -65,6 +65,11 @@ class DuckDBEngine(SqlEngine):
         from gqt_engines.duckdb import borrowed
 
         return borrowed.explain(connection, text, params)
+
+    def work_on(self, connection: "Connection", text: str, params: object) -> Work:
+        from gqt_engines.duckdb import borrowed
+
+        return borrowed.work(connection, text, params)
 
     def catalog_on(self, connection: "Connection") -> Catalog:
         from gqt_engines.duckdb import borrowed

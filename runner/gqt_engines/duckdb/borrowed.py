@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from gqt import Plan, StatementError
-from gqt.engine import Catalog
-from gqt.plan import scans, walk
+from gqt.engine import Catalog, Work
+from gqt.plan import scans, total_work, walk
 from gqt.sql import tokens
 from gqt_engines.duckdb.catalog import read_schema
 from gqt_engines.duckdb.driver import Connection, refusals
@@ -22,7 +22,7 @@ def explain(connection: Connection, text: str, params: object) -> Plan:
     refuse_several(text)
     if not has_plan(text):
         raise StatementError("this statement has no plan", hint="give a query or a write of rows")
-    with refusals(), _keeping_scans(connection):
+    with refusals(), _pinned(connection):
         schema = read_schema(connection)
         texts = [text, *schema.behind(text)]
 
@@ -33,12 +33,29 @@ def explain(connection: Connection, text: str, params: object) -> Plan:
             return plan
 
         plan = planned("FORMAT JSON")
-        writes = any(node["node"] in _WRITES for node in walk(plan.physical))
-        draws = any(token[0].casefold() == "nextval" for text in texts for token in tokens(text))
-        if writes or draws or all("access" in scan for scan in scans(plan.physical)):
+        if _writes(plan, texts) or all("access" in scan for scan in scans(plan.physical)):
             return plan
         # Only a run shows whether an index is used.
         return replace(planned("ANALYZE, FORMAT JSON"), counters={})
+
+
+def work(connection: Connection, text: str, params: object) -> Work:
+    refuse_several(text)
+    with refusals(), _pinned(connection, threads="1"):
+        schema = read_schema(connection)
+
+        def planned(options: str) -> Plan:
+            answer = connection.execute(f"EXPLAIN ({options}) {text}", params).fetchall()
+            return read_plan(answer[0][1], text, params, schema)
+
+        if _writes(planned("FORMAT JSON"), [text, *schema.behind(text)]):
+            raise StatementError("it writes, or draws from a sequence")
+        return Work(total_work(planned("ANALYZE, FORMAT JSON").physical))
+
+
+def _writes(plan: Plan, texts: list[str]) -> bool:
+    draws = any(token[0].casefold() == "nextval" for text in texts for token in tokens(text))
+    return draws or any(node["node"] in _WRITES for node in walk(plan.physical))
 
 
 def catalog(connection: Connection) -> Catalog:
@@ -47,17 +64,24 @@ def catalog(connection: Connection) -> Catalog:
 
 
 @contextmanager
-def _keeping_scans(connection: Connection) -> Iterator[None]:
-    """The setting is the database's, so a second connection can restore it after any failure."""
+def _pinned(connection: Connection, **settings: str) -> Iterator[None]:
+    """Settings are the database's, so a second connection can restore them after any failure."""
     with connection.cursor() as other:
-        sql = "SELECT current_setting('disabled_optimizers'), current_setting('lock_configuration')"
-        [(before, locked)] = other.execute(sql).fetchall()
-        if locked:
+
+        def current(name: str) -> str:
+            return str(other.execute(f"SELECT current_setting('{name}')").fetchall()[0][0])
+
+        def assign(values: dict[str, str]) -> None:
+            for name, value in values.items():
+                other.execute(f"SET {name} = {quote_text(value)}")
+
+        if current("lock_configuration") == "True":
             yield
             return
-        disabled = ",".join(filter(None, [before, DATA_DEPENDENT]))
-        other.execute(f"SET disabled_optimizers = {quote_text(disabled)}")
+        before = {name: current(name) for name in ("disabled_optimizers", *settings)}
+        disabled = ",".join(filter(None, [before["disabled_optimizers"], DATA_DEPENDENT]))
         try:
+            assign({"disabled_optimizers": disabled, **settings})
             yield
         finally:
-            other.execute(f"SET disabled_optimizers = {quote_text(before)}")
+            assign(before)

@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from dataclasses import replace
 from pathlib import Path
 
-from gqt import Column, Fixture, Result, Statement
-from gqt.engine import Catalog
+from gqt import Column, Fixture, Plan, Result, Statement
+from gqt.engine import Catalog, Work
+from gqt.plan import scans, total_work
 from gqt.sql import tokens
 from gqt_engines.common import TableRows
 from gqt_engines.duckdb.catalog import Relation, Schema, read_schema
@@ -65,6 +66,8 @@ class DuckDBDialect(Dialect):
         self._settings = settings
         self._private = private
         self._in_transaction = False
+        # How far other threads have read when a limit is reached differs from run to run.
+        self.counts_work = settings["threads"] == "1"
         self._connection = connect(path, settings, read_only=not private)
 
     @refusals()
@@ -94,7 +97,7 @@ class DuckDBDialect(Dialect):
         if any(token[0].upper() == "RETURNING" for token in tokens(sql)):
             return replace(result, affected={"rows": len(rows)})
         if [column.name for column in result.columns] == ["Count"]:
-            return Result(result.plan, (), [], {"rows": rows[0][0] if rows else 0})
+            return Result(result.plan, (), [], {"rows": rows[0][0] if rows else 0}, result.work)
         return replace(result, affected={"rows": 0})
 
     @refusals()
@@ -204,12 +207,27 @@ class DuckDBDialect(Dialect):
         rows = connection.fetchall()
         plan = None
         if schema:
-            plan = read_plan(connection.get_profiling_information(), sql, params, schema)
+            native = connection.get_profiling_information()
+            # An INSERT of values has no operator that DuckDB thinks worth profiling.
+            if statement.writes and '"extra_info"' not in native:
+                native = connection.execute(f"EXPLAIN (FORMAT JSON) {sql}", params).fetchall()[0][1]
+            plan = read_plan(native, sql, params, schema)
             add_file_columns(plan, connection, [sql, *schema.behind(sql)])
             plan = plan if statement.measure else replace(plan, counters={})
-        return Result(
-            plan, columns, [[*map(plain_cell, row)] for row in rows] if statement.execute else None
-        )
+        cells = [[*map(plain_cell, row)] for row in rows] if statement.execute else None
+        work = self._work(plan) if plan and statement.count_work else None
+        return Result(plan, columns, cells, work=work)
+
+    def _work(self, plan: Plan) -> Work:
+        read = {scan.get("table") for scan in scans(plan.physical)}
+        table_rows = {
+            table.name: self._connection.execute(f"SELECT count(*) FROM {table.sql}").fetchall()[0][
+                0
+            ]
+            for table in self._schema.relations
+            if table.name in read
+        }
+        return Work(total_work(plan.physical), "rows", table_rows)
 
 
 def _bound(statement: Statement) -> tuple[str, dict[str, object]]:

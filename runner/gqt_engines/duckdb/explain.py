@@ -1,6 +1,7 @@
 """DuckDB's JSON, from EXPLAIN or from the profile of a run, as a plan in our model."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
@@ -43,6 +44,7 @@ _COMMON = {
     "DELETE_OPERATOR": "Delete",
 }
 _SORTING = ("WINDOW", "IE_JOIN", "PIECEWISE_MERGE_JOIN", "ASOF_JOIN")
+_PAIRING = ("NESTED_LOOP_JOIN", "BLOCKWISE_NL_JOIN")
 _WRAPPERS = ("RESULT_COLLECTOR", "EXPLAIN_ANALYZE")
 _IGNORE_ORDER = re.compile(r'"?(min|max|sum|avg|count|sum_no_overflow|count_star)"?\(')
 _OUTSIDE_DATA = re.compile(r"READ_\w+|\w+_SCAN\w*")
@@ -62,6 +64,8 @@ class _Operator(TypedDict, total=False):
     children: list["_Operator"]
     rows_scanned: int
     operator_rows_scanned: int
+    intermediate_rows: int
+    operator_cardinality: int
 
 
 def has_plan(sql: str) -> bool:
@@ -82,10 +86,7 @@ def read_plan(native: str, sql: str, params: object, schema: Schema) -> Plan:
     hidden = schema.behind(sql)
     physical = _Reader(sql, hidden, schema.relations, ran).tree(root)
     document = without_clock({"physical_plan": physical}, "\n".join([sql, *hidden, str(params)]))
-    counts = [
-        n.get("rows_scanned", 0) + n.get("operator_rows_scanned", 0) for n in _operators(root)
-    ]
-    counters = {"rows scanned": sum(counts)} if ran else {}
+    counters = {"rows scanned": sum(map(_rows_scanned, _operators(root)))} if ran else {}
     return Plan(document, SHOWS, json.dumps(_outline(root), indent=2), counters=counters)
 
 
@@ -97,6 +98,20 @@ def _operators(native: _Operator) -> Iterator[_Operator]:
     yield native
     for child in native.get("children", ()):
         yield from _operators(child)
+
+
+def _rows_scanned(native: _Operator) -> int:
+    return native.get("rows_scanned", 0) + native.get("operator_rows_scanned", 0)
+
+
+def _rows_given(native: _Operator) -> int:
+    return native.get("intermediate_rows", 0) + native.get("operator_cardinality", 0)
+
+
+def _rows_handled(native: _Operator) -> int:
+    """The profile leaves out the pairs that a nested loop tests and discards."""
+    pairs = math.prod(map(_rows_given, native["children"])) if _kind(native) in _PAIRING else 0
+    return max(_rows_scanned(native), _rows_given(native), pairs)
 
 
 def _outline(native: _Operator) -> _Operator:
@@ -158,6 +173,9 @@ class _Reader:
             node |= as_node({"cte": info["CTE Name"]})
         if "Estimated Cardinality" in info:
             node["estimate"] = {"rows": int(info["Estimated Cardinality"])}
+        # Each version has other projections, and none adds or drops a row.
+        if self._ran and kind != "PROJECTION":
+            node["work"] = _rows_handled(native)
         return node | {"inputs": inputs} if inputs else node
 
     def _table(self, printed: str) -> Relation:

@@ -11,13 +11,16 @@ from gqt.engine import (
     Capabilities,
     Catalog,
     Cataloging,
+    Counting,
     Enumerating,
     IndexSwitching,
     Loading,
     Restarting,
     Saving,
     Table,
+    Work,
 )
+from gqt.plan import scans, total_work
 from gqt_engines.graph.executor.cells import result_rows
 from gqt_engines.graph.executor.execute import execute
 from gqt_engines.graph.executor.run import Run
@@ -49,12 +52,16 @@ class GraphSession:
     capabilities = Capabilities(
         Cataloging, Enumerating, IndexSwitching, Loading, Restarting, Saving
     )
+    counts_work = True
 
     def __init__(self, store: Store, traversal: str = "auto", *, indexed: bool = True) -> None:
         self._store = store
         self._traversal = traversal
         self._advice = "" if indexed else _NOT_INDEXED
         self._settings: settings.Settings = {}
+        # Lance does not say what a scan of its legacy format reads.
+        if not store.legacy:
+            self.capabilities = Capabilities(*self.capabilities.protocols, Counting)
 
     def run(self, statement: Statement) -> Result:
         return self._run(statement, self._view(statement))
@@ -115,7 +122,7 @@ class GraphSession:
 
     def _view(self, statement: Statement) -> View:
         """For a measured run, a copy that has opened nothing and remembers nothing."""
-        if not statement.measure:
+        if not (statement.measure or statement.count_work):
             return self._store.view
         meter = Meter()
         # A plan may scan nothing. But legacy scans go uncounted, and there zero would be false.
@@ -170,8 +177,13 @@ def _answer(planned: Planned, statement: Statement, view: View, memo: Json | Non
     if view.meter:
         view.meter.planned()
     rows = None
-    if statement.execute or statement.measure:
+    if statement.execute or statement.measure or statement.count_work:
         rows = result_rows(items, execute(planned.plan, run), view.schema)
-    counters = view.meter.counters() if view.meter else {}
-    plan = explain(planned, view, memo, run.sides, counters) if statement.explain else None
-    return Result(plan, [Column(item.column, item.expr.type.shape) for item in items], rows)
+    counters = view.meter.counters() if view.meter and statement.measure else {}
+    shares = run.shares if statement.count_work else {}
+    plan = explain(planned, view, memo, run.sides, counters, shares) if statement.explain else None
+    columns, work = [Column(item.column, item.expr.type.shape) for item in items], None
+    if plan and statement.count_work:
+        tables = (table for scan in scans(plan.physical) if (table := scan.get("table")))
+        work = Work(total_work(plan.physical), "rows", {t: view.row_count(t) for t in tables})
+    return Result(plan, columns, rows, work=work)

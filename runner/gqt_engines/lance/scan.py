@@ -1,5 +1,6 @@
 """The one table that a statement reads or writes: its Scan node, and the plan around it."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,13 +9,14 @@ import pyarrow as pa
 from sqlglot import exp
 
 from gqt import Fact, Plan, Statement, StatementError
-from gqt.plan import Node, Predicate, all_of
+from gqt.engine import Work
+from gqt.plan import Node, Predicate, all_of, total_work
 from gqt_engines.lance.access import Access, decide_access
 from gqt_engines.lance.expressions import Scope, chain
 from gqt_engines.lance.facts import index_facts, statistics_row
 from gqt_engines.lance.names import find
 from gqt_engines.lance.syntax import check_clauses, line_of, quoted, text_of, unsupported
-from gqt_engines.lance.tables import Meter, failing_as, scanner
+from gqt_engines.lance.tables import Meter, failing_as, open_table, scanner
 
 _SHOWS = frozenset(
     {
@@ -27,6 +29,7 @@ _SHOWS = frozenset(
         Fact.COVERAGE,
     }
 )
+_POSITION = "_rowoffset"
 
 
 class Scan:
@@ -50,6 +53,7 @@ class Scan:
         self._columns: Sequence[str] = ()
         self._access = Access()
         self._native = ""
+        self._version = self.dataset.version
 
     def node(self, columns: Iterable[str]) -> Node:
         """Decide how to read these columns of the rows that pass the filter."""
@@ -85,6 +89,35 @@ class Scan:
         return scanner(
             self.dataset, self._columns, self.where, indexes=self._access.probes, **options
         ).to_table()
+
+    def count_work(self, node: Node, wanted: int | None = None) -> None:
+        """Give the Scan node its share: the rows that it reads to find the first `wanted`, or all.
+
+        Under a limit, Lance's own count is of whole batches, and of what it has read ahead.
+        """
+        if not self.statement.count_work:
+            return
+        # On a handle of its own, so that this is not counted as the statement's I/O.
+        dataset, meter = open_table(self.path, self._version), Meter()
+        with failing_as(StatementError, f"cannot read `{self.scope.table}`"):
+            if self._access.probes:
+                counted = {"scan_stats_callback": meter.scanned, "with_row_id": True}
+                found = len(scanner(dataset, [], self.where, indexes=True, **counted).to_table())
+                read = max(meter.rows_scanned, found)
+                stops = wanted is not None and wanted < found
+                node["work"] = math.ceil(read * (wanted or 0) / found) if stops else read
+                return
+            node["work"] = 0 if wanted == 0 else dataset.count_rows()
+            if wanted:
+                first = scanner(dataset, [_POSITION], self.where, indexes=False, limit=wanted)
+                if len(positions := first.to_table()[_POSITION]) == wanted:
+                    node["work"] = positions[-1].as_py() + 1
+
+    def work(self, plan: Plan) -> Work | None:
+        if not self.statement.count_work:
+            return None
+        rows = open_table(self.path, self._version).count_rows()
+        return Work(total_work(plan.physical), "rows", {self.scope.table: rows})
 
     def plan(self, root: Node) -> Plan | None:
         if not self.statement.explain:

@@ -54,11 +54,13 @@ def select(tree: exp.Expr, scan: Scan) -> Result:
     columns = [out.column for out in outputs if out.column] + [key.column for key in keys]
     from_manifest = not columns and scan.where is None
     root = scan.count_node() if from_manifest else scan.node(columns)
+    end = None if limit is None else offset + limit
+    if not from_manifest:
+        scan.count_work(root, None if counting or keys else end)
     root = _above_scan(root, outputs, keys, limit, offset)
 
     rows = None
     if scan.statement.execute or scan.statement.measure:
-        end = None if limit is None else offset + limit
         with failing_as(StatementError, f"cannot read `{scope.table}`"):
             if from_manifest:
                 rows = [(scan.dataset.count_rows(),) * len(outputs)][offset:end]

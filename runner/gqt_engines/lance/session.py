@@ -19,7 +19,16 @@ from gqt import (
     Statement,
     StatementError,
 )
-from gqt.engine import Capabilities, Catalog, Cataloging, IndexSwitching, Loading, Restarting, Table
+from gqt.engine import (
+    Capabilities,
+    Catalog,
+    Cataloging,
+    Counting,
+    IndexSwitching,
+    Loading,
+    Restarting,
+    Table,
+)
 from gqt_engines.common import TableRows
 from gqt_engines.common.arrow import fixture_tables, record_tables
 from gqt_engines.lance import writes
@@ -36,7 +45,8 @@ from gqt_engines.sql import at_its_row, bind, run_scripts
 class LanceSession:
     """Every statement opens its table anew, so each run is cold and sees the latest version."""
 
-    capabilities = Capabilities(Cataloging, IndexSwitching, Loading, Restarting)
+    capabilities = Capabilities(Cataloging, Counting, IndexSwitching, Loading, Restarting)
+    counts_work = True
 
     def __init__(self, folder: Path, *, private: bool) -> None:
         self._folder = folder
@@ -95,7 +105,8 @@ class LanceSession:
             return Result(affected={"rows": 0})
         scan = Scan(tree, self._tables(), statement, indexes=indexes)
         run = {"select": select, "insert": writes.insert, "update": writes.update}
-        return run.get(tree.key, writes.delete)(tree, scan)
+        result = run.get(tree.key, writes.delete)(tree, scan)
+        return replace(result, work=scan.work(result.plan)) if result.plan else result
 
     def _execute(self, text: str) -> None:
         self.run(Statement(text, writes=True, explain=False))

@@ -128,6 +128,10 @@ class Meter:
         if "rows_scanned" in statistics.all_counts:
             self.add("rows scanned", statistics.all_counts["rows_scanned"])
 
+    @property
+    def rows_scanned(self) -> int:
+        return self._counts.get("rows scanned", 0)
+
     def add(self, counter: str, amount: int) -> None:
         self._counts[counter] = self._counts.get(counter, 0) + amount
 

@@ -44,6 +44,7 @@ def update(tree: exp.Expr, scan: Scan) -> Result:
     columns = _targets((node.this for node in tree.expressions), scope)
     # Lance moves each changed row to a new fragment, so it reads the whole row.
     source = scan.node(scope.schema.names)
+    scan.count_work(source)
     with failing_as(StatementError, f"cannot update `{scope.table}`"):
         values = {
             column: _assigned(node.expression, scope.schema.field(column), scan)
@@ -60,6 +61,7 @@ def update(tree: exp.Expr, scan: Scan) -> Result:
 
 def delete(tree: exp.Expr, scan: Scan) -> Result:
     root: Node = {"node": "Delete", "inputs": [scan.node([])]}
+    scan.count_work(root["inputs"][0])
     with failing_as(StatementError, f"cannot delete from `{scan.scope.table}`"):
         count = scan.dataset.delete(scan.where or "true")["num_deleted_rows"]
     return Result(scan.plan(root), affected={"rows": count})

@@ -165,6 +165,7 @@ class SQLiteDialect(Dialect):
                 result = self._run(statement.text, statement)
             if statement.count_work and result.plan and first_word(statement.text) in _ON_ROWS:
                 steps = self._steps_unseen(statement, result.plan)
+                _heed_signals(self.connection)
                 return replace(result, work=Work(steps, "steps", self._table_rows(result.plan)))
             return result
 
@@ -313,6 +314,7 @@ class SQLiteDialect(Dialect):
             tables = self._table_rows(plan)
             with counting(connection) as steps:
                 rows = (cursor := connection.execute(sql, params)).fetchall()
+            _heed_signals(connection)
             work = Work(steps.count, "steps", tables)
         else:
             rows = (cursor := connection.execute(sql, params)).fetchall()

@@ -27,9 +27,10 @@ class Steps:
 @contextmanager
 def counting(connection: sqlite3.Connection, stride: int = 1) -> Iterator[Steps]:
     """The steps of the block, once it has ended, rounded down to a multiple of `stride`."""
-    # This handler is written in C, and so takes a fraction of the time of a Python function.
     ticks, steps = repeat(0, sys.maxsize), Steps()
-    connection.set_progress_handler(ticks.__next__, stride)
+    # A handler that is written in C is the faster, but only one in Python heeds Ctrl-C.
+    handler = ticks.__next__ if stride == 1 else lambda: next(ticks)
+    connection.set_progress_handler(handler, stride)
     try:
         yield steps
     finally:

@@ -30,6 +30,7 @@ def init_project(root: Path, engine: str) -> None:
         _write_missing(contents)
         case = root / _CASE
         add_to_config(root, "tool.gqt", "record_claims = true")
+        add_to_config(root, "tool.gqt", "work = true")
         add_to_testpaths(case.parent)
         snapshot = runner.project(case.parent).snapshot_path(case.parent, case.stem, engine)
         verdict = decide(runner, read_case(case), engine, snapshot, Policy(Update.NEW))

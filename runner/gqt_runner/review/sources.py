@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 
 from gqt import GqtError
 from gqt.case import Case, case_options, parse_case
-from gqt.changes import Edit, Sections, case_edits
+from gqt.changes import Edit, Sections, arrow, case_edits
 from gqt.corpus import corpus_edits
 from gqt_runner import PLANS_FOLDER
 from gqt_runner.project import MANIFEST, Project, mentions_plans
@@ -100,6 +100,10 @@ class CaseSources(SourceKind):
 def _edits(old: Project, new: Project, before: Case, after: Case) -> Iterator[Edit]:
     engines = old.engines(before.options), new.engines(after.options)
     yield from case_edits(before, after, *engines)
+    said = before.options.work, after.options.work
+    if said != (None, None) and old.keeps_work(before.options) > new.keeps_work(after.options):
+        line = after.options.place("work").line
+        yield Edit("count of work", "switched off", f"work {arrow(*said)}", line=line)
     own = before.options.timeout_ms, after.options.timeout_ms
     limit = own[0] or old.config.timeout_ms
     raised = own[1] or new.config.timeout_ms

@@ -29,6 +29,7 @@ _MOST_LINES = 20
 _SHAPE = {"physical_plan", "inputs", "node", "table", "binding", "access", "index", "mode"}
 _PIN = "pin it with a setting, or have the engine leave it out of its plans"
 _REPEAT = "make the case give the same rows each time, or keep them out of the snapshot"
+_COUNT = "take chance and the clock out of the query and its fixture, or say `work: false`"
 _CACHED = "a cache may outlive a test: clear it, or fill it, before the capture begins"
 _UNSTABLE = "no rule should strip this: make the planner break its tie the same way each time"
 
@@ -143,6 +144,8 @@ class _Variation:
             noise = Noise(documents, self._rules, query.causes)
             entries = [{"document": document} for document in noise.kept()]
         kinds = {change.kind for change in self._changes(entries)}
+        # A snapshot lets a small change of work pass, but a count must never vary at all.
+        kinds |= {"work"} if len({json.dumps(one.get("work")) for one in entries}) > 1 else set()
         if kinds and kinds <= set(self._tolerate):
             self.tolerated.append(f"{at}: {query.name}: {listing(sorted(kinds))}")
         elif kinds and noise:
@@ -151,6 +154,7 @@ class _Variation:
             fields = list(varying(entries))
             flips = any(map(_is_shape, fields))
             advice = _REPEAT if all(field.location[0] == "rows" for field in fields) else _PIN
+            advice = _COUNT if kinds == {"work"} else advice
             yield self._unstable(query, entries) if flips else query.varied(fields, advice)
 
     def _changes(self, entries: list[Entry]) -> Iterator[Change]:

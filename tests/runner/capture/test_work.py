@@ -44,3 +44,15 @@ def test_a_closed_connection_cannot_be_judged(plans, failure):
     planned = plans.explain(connection, "SELECT a FROM t")
     connection.close()
     assert "cannot be run again" in failure(planned.check, "work <= 1000")
+
+
+def test_duckdb_is_left_with_its_threads_and_its_rows(plans, failure):
+    duckdb = pytest.importorskip("duckdb")
+    with duckdb.connect(config={"threads": 3}) as connection:
+        connection.execute("CREATE TABLE t AS SELECT i FROM range(5000) r (i)")
+        read = plans.explain(connection, "SELECT sum(i) FROM t")
+        assert "5,001 rows of work" in failure(read.check, "work <= 5000")
+        write = plans.explain(connection, "WITH x AS (SELECT 1) DELETE FROM t")
+        assert "cannot judge" in failure(write.check, "work <= 99999")
+        state = connection.execute("SELECT count(*), current_setting('threads') FROM t")
+        assert state.fetchall() == [(5000, 3)]

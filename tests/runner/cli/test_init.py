@@ -15,7 +15,10 @@ def test_a_project_with_testpaths_runs_its_tests_and_its_first_case(project):
     project.write("tests/test_a.py", "def test_a():\n    pass\n")
     project.gqt("init", "--engine", "sqlite").passed("added  cases to testpaths")
     project.pytest().passed("2 passed")
-    assert tomllib.loads(project.read("pyproject.toml"))["tool"]["gqt"] == {"record_claims": True}
+    assert tomllib.loads(project.read("pyproject.toml"))["tool"]["gqt"] == {
+        "record_claims": True,
+        "work": True,
+    }
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,12 @@ _WIDENINGS = (1, 4, 16, 2**63)
 
 
 def execute(node: Node, run: Run) -> Table:
+    rows = _execute(node, run)
+    run.finished(node, len(rows))
+    return rows
+
+
+def _execute(node: Node, run: Run) -> Table:
     """These operators decide whether, when or how often their inputs run."""
     match node:
         case nodes.Sort():
@@ -23,10 +29,14 @@ def execute(node: Node, run: Run) -> Table:
             return _block(node, run)
         case nodes.HashJoin(inputs=(traversal, nodes.Scan() as scan)):
             rows, run.sides[id(node)] = scans.hash_join(scan, execute(traversal, run), run)
+            run.finished(scan, 0)
             return rows
         case nodes.ContainsJoin(inputs=(left, nodes.Scan() as scan)):
             needles = execute(left, run)
-            return joins.contains_join(node, needles, scans.sieved(scan, needles, run), run)
+            haystack = scans.sieved(scan, needles, run)
+            run.finished(scan, len(haystack))
+            run.finished(node, len(needles) * len(haystack))
+            return joins.contains_join(node, needles, haystack, run)
         case nodes.RankFuse():
             # An arm has its own window, which is never widened.
             sorted_later, run.widening = run.widening is not None, None
@@ -54,6 +64,7 @@ def _apply(node: Node, inputs: list[Table], run: Run) -> Table:
         case nodes.Expand():
             return expand(node, inputs[0], run)
         case nodes.CrossJoin():
+            run.finished(node, len(inputs[0]) * len(inputs[1]))
             return joins.cross_join(node, inputs[0], inputs[1], run)
         case nodes.Projection():
             return aggregates.project(node.items, inputs[0], run.values)

@@ -1,5 +1,6 @@
 """What the operators of one run share."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from gqt import StatementError
@@ -26,6 +27,15 @@ class Run:
     """Under a Sort, how many times its `fetch` a `nearest` scan takes. Ties are then kept too."""
     cut_short: bool = False
     """Whether that scan left rows behind."""
+    shares: Counter[int] = field(default_factory=Counter)
+    """By `id()` of the node, its share of the measured work."""
+    _shared_out: int = 0
+
+    def finished(self, node: object, rows: int) -> None:
+        """A node's share is the rows that it handled or, if more, those that Lance read for it."""
+        scanned = self.view.meter.rows_scanned if self.view.meter else 0
+        self.shares[id(node)] += max(rows, scanned - self._shared_out)
+        self._shared_out = scanned
 
     def charge(self, rows: int) -> None:
         """Count rows that a traversal handles against the query's budget, if it has one."""

@@ -31,15 +31,19 @@ def explain(
     memo: Json | None,
     sides: Mapping[int, str],
     counters: Mapping[str, int],
+    shares: Mapping[int, int],
 ) -> Plan:
-    """`sides` has the side that ran of each node that can switch, by the node's `id()`."""
+    """By a node's `id()`, `sides` has the side that ran if it can switch, and `shares` its work."""
     context = Context(view, planned.values)
     numbers = count()
-    ran = {}
+    ran, unshown = {}, dict(shares)
 
     def physical(node: Node) -> Json:
         inputs = [physical(child) for child in node.inputs]
         fields = physical_fields(node) | _versions(node, view) | {"id": next(numbers)}
+        # A scan that several parents share is drawn under each.
+        if id(node) in unshown:
+            fields["work"] = unshown.pop(id(node))
         if id(node) in sides:
             ran[fields["id"]] = sides[id(node)]
         rows = _rows(node, [child["properties"]["rows"] for child in inputs], context)
