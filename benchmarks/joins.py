@@ -40,11 +40,14 @@ def database():
     return connection
 
 
-@pytest.mark.parametrize("name", QUERIES)
-def test_plan(name, database, snapshot):
-    plan = [row[3] for row in database.execute("EXPLAIN QUERY PLAN " + QUERIES[name])]
-    assert any(line.startswith("SEARCH o ") and "(customer_id=?)" in line for line in plan)
-    assert {"query": QUERIES[name], "plan": plan} == snapshot.use_extension(JSONSnapshotExtension)
+@pytest.mark.parametrize("item", QUERIES)
+def test_plans(item, database, snapshot):
+    seen = {}
+    for name, query in QUERIES[item].items():
+        plan = [row[3] for row in database.execute("EXPLAIN QUERY PLAN " + query)]
+        assert any(line.startswith("SEARCH o ") and "(customer_id=?)" in line for line in plan)
+        seen[name] = {"query": query, "plan": plan}
+    assert seen == snapshot.use_extension(JSONSnapshotExtension)
 """
 
 
@@ -61,8 +64,12 @@ def write_cases(root, files, queries_each):
         write(root / f"cases/{file // 100}/{file}.gqt", _HEAD + "".join(steps))
 
 
-def write_test(root, queries):
-    """The same checks without pytest-gqt: an assertion on the plan, and a snapshot of it."""
+def write_test(root, items, queries_each):
+    """The same checks without pytest-gqt: an assertion on each plan, and a snapshot per item."""
+    queries = {
+        item: {f"q{n}": _sql(n) for n in range(item * queries_each, (item + 1) * queries_each)}
+        for item in range(items)
+    }
     write(root / "schema.sql", SCHEMA)
-    write(root / "queries.json", json.dumps({f"q{n}": _sql(n) for n in range(queries)}))
+    write(root / "queries.json", json.dumps(queries))
     write(root / "test_plans.py", _TEST)

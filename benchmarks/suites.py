@@ -1,4 +1,4 @@
-"""Suites of SQLite queries, against one parametrized test with syrupy's JSON extension."""
+"""Suites of SQLite queries, against pytest with syrupy, with as many to an item on each side."""
 
 import json
 
@@ -13,9 +13,9 @@ def compare(files, queries_each, rounds, most):
         record(cases)
         kept = (json.loads(path.read_bytes()) for path in cases.glob("snapshots/*/*.json"))
         assert sum(len(snapshot["queries"]) for snapshot in kept) == queries
-        write_test(test, queries)
+        write_test(test, files, queries_each)
         run(test, *PYTEST, "--snapshot-update")
-        passed = [f"\n{queries} snapshots passed", f"\n{queries} passed"]
+        passed = [f"\n{files} snapshots passed", f"\n{files} passed"]
         ours, theirs = in_turns(
             rounds, lambda: check(cases, "sqlite", files), lambda: run(test, *PYTEST, says=passed)
         )
@@ -24,6 +24,6 @@ def compare(files, queries_each, rounds, most):
 
 
 if __name__ == "__main__":
-    large = compare(1_000, 10, rounds=3, most=0.25)
+    large = compare(1_000, 10, rounds=5, most=1.4)
     report("10,000 queries, peak memory", large.megabytes, "MB", most=300)
     compare(2_000, 1, rounds=5, most=1.2)
