@@ -130,7 +130,10 @@ class _Read:
 
     @property
     def weakly_probed(self) -> bool:
-        return not self.whole and bool(self.served) and not self.strong(self.served)
+        """An OR is as weak as its weakest side: `site = ? OR site IS NULL`."""
+        strong = self.strong(self.served)
+        weak = {test.condition for test in self.served if test not in strong}
+        return not self.whole and bool(weak) and all(test.condition in weak for test in strong)
 
     @property
     def precedence(self) -> tuple[object, ...]:
