@@ -274,8 +274,12 @@ def measure(folder, database):
     detail = f"{len(recording.findings)} findings"
     report(f"{database.name}: the golden file", lines, "lines", most=400, detail=detail)
     ours = (recording.seconds + rerun.seconds) / 2
-    detail = f"{recording.seconds:.1f} s and {rerun.seconds:.1f} s of CPU, against {plain.seconds:.1f} s"
-    report(f"{database.name}: a guarded run", ours / plain.seconds, "times", most=1.2, detail=detail)
+    detail = (
+        f"{recording.seconds:.1f} s and {rerun.seconds:.1f} s of CPU, against {plain.seconds:.1f} s"
+    )
+    report(
+        f"{database.name}: a guarded run", ours / plain.seconds, "times", most=1.2, detail=detail
+    )
     try_regressions(suite)
 
 

@@ -49,8 +49,8 @@ def parse_golden(text: str, path: Path) -> GoldenFile:
         known = {_finding(one): str(one.get("reason", "")) for one in document["findings"]}
         indexed = {table: list(keys) for table, keys in document.get("indexed", {}).items()}
     except json.JSONDecodeError as error:
-        cause = "a merge conflict is left in it" if "\n<<<<<<<" in text else error.msg
-        raise GqtError(f"not valid JSON: {cause}", Location(path, error.lineno), _MEND) from None
+        at = Location(path, error.lineno)
+        raise GqtError(f"not valid JSON: {error.msg}", at, _MEND) from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         what = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise GqtError(f"not a golden file of the guard: {what}", Location(path), _MEND) from None

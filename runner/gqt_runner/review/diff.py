@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from gqt import GqtError
 from gqt.changes import Direction, Edit, pair_up
+from gqt.findings import engine_of_golden
 from gqt.snapshot import Snapshot, parse_snapshot
 from gqt.text import decode
 from gqt_runner import PLANS_FOLDER
 from gqt_runner.project import Config
 from gqt_runner.review.git import ListedTree, Versions
+from gqt_runner.review.guard import golden_items
 from gqt_runner.review.items import ReviewItem, step_name
 from gqt_runner.review.moves import config_lost, suite_left
 from gqt_runner.review.python_tests import eased_test, new_indexes
@@ -57,6 +59,9 @@ class _Diff:
                 found.append(ReviewItem.of_edit(Edit(kind.noun, "deleted"), was))
         found += self._supplied()
         for path in files:
+            if _is_golden(path):
+                found += golden_items(old, new, path)
+                continue
             here, there = (None if path in done else path for done in self._compared)
             found += self._snapshot(source_of(new, path) or source_of(old, path), here, there)
         found += _unexplained_removals(found, new)
@@ -148,9 +153,7 @@ class _Diff:
         return _words(self._old, was) == _words(self._new, now)
 
     def _has_guard(self, folder: str) -> bool:
-        return any(
-            path.startswith(folder) and "/gqt-guard." in f"/{path}" for path in self._old.paths
-        )
+        return any(path.startswith(folder) and _is_golden(path) for path in self._old.paths)
 
     def _keeps_sources(self, folder: str) -> bool:
         new = self._new
@@ -266,6 +269,10 @@ def _config(tree: FileTree, path: str) -> Config:
         return tree.project(path).config
     except GqtError:
         return Config()
+
+
+def _is_golden(path: str) -> bool:
+    return engine_of_golden(path.rpartition("/")[2]) is not None
 
 
 def _with_doubts(found: list[ReviewItem]) -> list[ReviewItem]:

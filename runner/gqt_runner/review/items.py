@@ -88,7 +88,8 @@ class ReviewItem:
 
     @property
     def needs_reason(self) -> bool:
-        return self.kind not in ("new", "moved")
+        tightens = self.edit is not None and self.direction is Direction.BETTER
+        return self.kind not in ("new", "moved") and not tightens
 
     @property
     def loosens(self) -> bool:

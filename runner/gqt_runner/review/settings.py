@@ -8,6 +8,7 @@ from typing import Any
 from gqt import GqtError, Location
 from gqt.changes import Edit, arrow, field_sentences
 from gqt_runner.project import Config, Toml
+from gqt_runner.review.guard import guard_edits
 from gqt_runner.review.trees import FileTree
 
 PYTEST_FILES = {
@@ -38,6 +39,7 @@ def config_edits(old: Config, new: Config) -> Iterator[Edit]:
         if kind not in old.tolerate:
             yield Edit("kind of change", "newly tolerated", kind)
     yield from unchecked_edits(old, new)
+    yield from guard_edits(old.guard, new.guard)
     if old.record_claims and not new.record_claims:
         yield Edit("record of claims", "switched off", "record_claims")
     if new.timeout_ms > old.timeout_ms:
@@ -66,6 +68,8 @@ def pytest_edits(old: FileTree, new: FileTree, path: str) -> Iterator[Edit]:
     now = pytest_options(new, path)
     before, after = (_SELECTING.findall(" ".join(one.get("addopts", ()))) for one in (was, now))
     details = [f"addopts has {option}" for option in after if option not in before]
+    if "--gqt-guard" in was.get("addopts", ()) and "--gqt-guard" not in now.get("addopts", ()):
+        details.append("addopts lost --gqt-guard")
     before, after = was.get("testpaths", []), now.get("testpaths", [])
     if after and (not before or set(before) - set(after)):
         details.append(f"testpaths {arrow(before or None, after)}")
