@@ -50,7 +50,7 @@ def _near(literal):
         return {int(literal.name) + step for step in (-1, 0, 1)}
     if isinstance(literal.parent, exp.GT | exp.LT):
         return {literal.name + "1", "1"}
-    return {literal.name.replace("%", "") if "%" in literal.name else literal.name}
+    return {literal.name.replace("%", "")} - {""}
 
 
 def _width(kind):

@@ -61,8 +61,8 @@ class Version:
             stderr=subprocess.STDOUT,
         )
 
-    def pytest(self, update):
-        return self.run("pytest", "-q", "-p", "syrupy", "-p", "gqt", "cases", update=update)
+    def pytest(self, update, *options):
+        return self.run("pytest", "-q", "-p", "syrupy", "-p", "gqt", *options, "cases", update=update)
 
 
 def entries(root):
@@ -86,7 +86,7 @@ def what_changed(old, new):
 
 
 def upgrade(root, old, new):
-    recording = old.pytest("1")
+    recording = old.pytest("1", "-x")
     assert recording.returncode == 0, recording.stdout
     recorded = entries(root)
     commit = "git init -q && git add snapshots cases pyproject.toml && "
