@@ -42,6 +42,8 @@ def config_edits(old: Config, new: Config) -> Iterator[Edit]:
     yield from guard_edits(old.guard, new.guard)
     if old.record_claims and not new.record_claims:
         yield Edit("record of claims", "switched off", "record_claims")
+    if old.work and not new.work:
+        yield Edit("count of work", "switched off", "work")
     if new.timeout_ms > old.timeout_ms:
         yield Edit("time limit", "raised", f"timeout_ms {old.timeout_ms} -> {new.timeout_ms}")
     for key in ("cases", "snapshots", "fixtures"):

@@ -322,3 +322,16 @@ def test_no_repository_no_common_history_and_no_git(repo, project):
     repo.write("a.txt", "")
     repo.commit()
     repo.gqt("gate", "--base", "main").failed("they share no history")
+
+
+def test_turning_work_off_is_a_loosening_wherever_it_is_done(repo):
+    repo.git("checkout", "-q", "main")
+    _config("work = true")(repo)
+    repo.commit()
+    _runner("work: true")(repo)
+    assert "switched off" not in repo.diff()
+    repo.edit(CASE, "work: true", "work: false")
+    assert "count of work switched off: work none -> false" in repo.diff()
+    repo.git("checkout", "--", CASE)
+    repo.edit("pyproject.toml", "work = true", "")
+    assert "count of work switched off: work" in repo.diff()
