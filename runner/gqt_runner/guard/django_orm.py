@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
+from itertools import takewhile
 from types import FrameType
 from typing import Any
 from unittest.mock import patch
@@ -51,14 +52,14 @@ class DjangoOrm:
                 self._rows.update({id(row): (row, provenance) for row in queryset._result_cache})
 
     def provenance(self, sending: Sending) -> Provenance:
-        for frame in _outwards():
-            if self._roles.of(frame) is not Role.PLUMBING:
-                break
-            if frame.f_globals.get("__name__") == QuerySet.__module__ and isinstance(
-                queryset := frame.f_locals.get("self"), QuerySet
-            ):
-                row = self._rows.get(id(queryset._hints.get("instance")))
-                return row[1] if row else Provenance(built_at(queryset._query))
+        """That of the nearest queryset that has one: a prefetch works for the one around it."""
+        for frame in takewhile(lambda frame: self._roles.of(frame) is Role.PLUMBING, _outwards()):
+            in_queryset = frame.f_globals.get("__name__") == QuerySet.__module__
+            if in_queryset and isinstance(queryset := frame.f_locals.get("self"), QuerySet):
+                if row := self._rows.get(id(queryset._hints.get("instance"))):
+                    return row[1]
+                if place := built_at(queryset._query):
+                    return Provenance(place)
         return Provenance()
 
     def end_test(self) -> None:

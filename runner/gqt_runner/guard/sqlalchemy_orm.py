@@ -5,21 +5,23 @@ from contextlib import contextmanager
 from functools import wraps
 from unittest.mock import patch
 
-from sqlalchemy import Enum, Table
-from sqlalchemy.orm import mapperlib
+from sqlalchemy import Delete, Enum, Table
+from sqlalchemy.orm import Session, mapperlib, object_mapper
 from sqlalchemy.sql.base import Generative
 
-from gqt_runner.capture import Hear, Roles, Sending, watch_orm
+from gqt_runner.capture import Hear, Place, Role, Roles, Senders, Sending, watch_orm
 from gqt_runner.guard.orm import Provenance, built_at, case_folded, note_builder
 
 
 class SQLAlchemyOrm:
     def __init__(self, roles: Roles) -> None:
-        self._roles = roles
+        self._roles, self._senders = roles, Senders(roles)
+        self._deleted_at: dict[object, Place] = {}
+        """By table, where the application last deleted an object, which a test may then flush."""
 
     @contextmanager
     def watch(self, hear: Hear) -> Iterator[None]:
-        generate = Generative._generate
+        generate, delete = Generative._generate, Session.delete
 
         @wraps(generate)
         def generated(statement: Generative) -> Generative:
@@ -27,17 +29,29 @@ class SQLAlchemyOrm:
             note_builder(copy, self._roles)
             return copy
 
+        @wraps(delete)
+        def deleted(session: Session, instance: object) -> None:
+            delete(session, instance)
+            origin = self._senders.origin()
+            if origin.code and origin.code_role is Role.APPLICATION:
+                self._deleted_at |= dict.fromkeys(object_mapper(instance).tables, origin.code)
+
         with (
             patch.object(Generative, "_generate", generated),
+            patch.object(Session, "delete", deleted),
             watch_orm("sqlalchemy", hear),
         ):
             yield
 
     def provenance(self, sending: Sending) -> Provenance:
-        return Provenance(built_at(sending.built_from))
+        statement = sending.built_from
+        deleted_at = (
+            self._deleted_at.pop(statement.table, None) if isinstance(statement, Delete) else None
+        )
+        return Provenance(deleted_at or built_at(statement))
 
     def end_test(self) -> None:
-        pass
+        self._deleted_at.clear()
 
     def enums(self, table: str) -> Sequence[str]:
         columns = [column for _, mapped in _models(table) for column in mapped.columns]

@@ -89,3 +89,13 @@ def test_a_regression_fails_even_an_update(shop, edit, said):
     shop.edit(*edit)
     shop.run_here(update="1").failed(*said, "1 new", "3 passed")
     assert shop.read(GOLDEN) == committed
+
+
+def test_a_delete_is_the_application_s_though_the_test_flushes_it(shop):
+    shop.edit("shop/models.py", "    price: Mapped[int]\n", "    price: Mapped[int]\n" + GIFTS)
+    shop.edit("shop/models.py", "relationship()", "relationship(passive_deletes=True)")
+    by_statement = "execute(delete(Order).where(Order.id == order_id))"
+    shop.edit("shop/pages.py", by_statement, "delete(await session.get(Order, order_id))")
+    cancel = "await pages.cancel(self.session, 1)"
+    shop.edit("tests/test_pages.py", cancel, f"{cancel}; await self.session.flush()")
+    shop.run_here().failed("shop/pages.py:19: unindexed foreign key of gifts", "3 passed")
