@@ -1,5 +1,7 @@
 """Conditions, and the tests of one table's columns that they hold."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Parsing a statement that may hold a driver's placeholders."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 import re
 from collections.abc import Mapping, Sequence
 

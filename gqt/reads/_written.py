@@ -3,6 +3,8 @@
 SQLite's plans show no condition, and neither its nor PostgreSQL's show the size of a limit.
 """
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -66,9 +68,9 @@ class _Source:
 @dataclass(frozen=True, slots=True)
 class _Scope:
     sources: list[_Source]
-    ctes: Mapping[str, "tuple[exp.Expr, _Scope] | None"]
+    ctes: Mapping[str, tuple[exp.Expr, _Scope] | None]
     """None for one that is being read, and so refers to itself."""
-    outer: "_Scope | None" = None
+    outer: _Scope | None = None
     aliases: Mapping[str, exp.Expr] = field(default_factory=dict)
 
     def visible(self) -> list[_Source]:

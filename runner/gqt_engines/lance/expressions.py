@@ -1,5 +1,7 @@
 """A statement's expressions, checked against its table and respelled in Lance's SQL."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

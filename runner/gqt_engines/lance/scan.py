@@ -1,5 +1,7 @@
 """The one table that a statement reads or writes: its Scan node, and the plan around it."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial

@@ -1,5 +1,7 @@
 """CREATE TABLE. What Lance cannot hold to is enforced here, or refused."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 import re
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,5 +1,7 @@
 """SELECT from one table, with a filter, an order, a limit or a count."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 

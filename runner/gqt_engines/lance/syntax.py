@@ -1,5 +1,7 @@
 """Parses the SQL that `lance` accepts, and refuses the rest by name."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 from itertools import pairwise
 from typing import ClassVar
 

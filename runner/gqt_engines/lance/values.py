@@ -1,5 +1,7 @@
 """Constants: from a statement or its parameters, into a column's type, and out as Lance's SQL."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal

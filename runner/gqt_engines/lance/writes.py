@@ -1,5 +1,7 @@
 """INSERT, UPDATE and DELETE. Each is one commit."""
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 from collections.abc import Iterable
 
 import pyarrow as pa

@@ -3,6 +3,8 @@
 `dialect` is sqlglot's name for it. Text that sqlglot cannot read stays as the engine wrote it.
 """
 
+from __future__ import annotations  # sqlglot has no `Expr` before version 30.
+
 from collections import defaultdict
 from functools import lru_cache
 
