@@ -13,6 +13,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from gqt.errors import GqtError, Location
 from gqt.plan import Plan
+from gqt.statistics import Mask, Statistics, TableStatistics
 from gqt.text import SETTING_WORDING, Source, check_mapping
 
 
@@ -75,6 +76,10 @@ class Fixture:
 
     An engine whose databases have no URL must refuse a fixture that has this.
     """
+    statistics: Statistics | None = None
+    """Production's, to plan from in place of any rows. Only a `PlanningAtSize` engine gets them."""
+    scale: float | None = None
+    """In place of `statistics`: plan as if the tables were this many times as large."""
 
     def batches(self) -> Iterator[Sequence[Record]]:
         for seed in self.seeds:
@@ -121,6 +126,19 @@ class Work:
 
 
 @dataclass(frozen=True, slots=True)
+class AtSize:
+    """What is known of a plan that was made from statistics, and not from rows."""
+
+    cost: float | None
+    """The planner's estimate, if it gives one."""
+    table_rows: Mapping[str, int]
+    """For each scanned table whose size the statistics give."""
+    masked: Sequence[str] = ()
+    """The columns, as `table.column`, that it compares with values which the statistics omit."""
+    scaled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     plan: Plan | None = None
     """None for a statement that has no plan, such as DDL."""
@@ -131,6 +149,7 @@ class Result:
     """What a write changed: `rows` for SQL, `nodes` and `edges` for a graph."""
     work: Work | None = None
     """Where the engine counts by operator, each node of the plan also has its share as `work`."""
+    at_size: AtSize | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -288,6 +307,38 @@ class Copying(Protocol):
 
 
 @runtime_checkable
+class CopyingAtSize(Protocol):
+    def copy_at_size(self, connection: Any, statistics: Statistics) -> PlanningCopy:
+        """As `copy_of`, but the statistics fill `Table.rows` and add to `Table.few_valued`."""
+
+
+@runtime_checkable
+class PlanningAtSize(Protocol):
+    plans_at_size: bool
+    """True if it heeds a fixture's `statistics` and `scale`. Its session is `SizeReporting`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pulled:
+    engine_version: str
+    tables: Mapping[str, TableStatistics]
+    settings: Mapping[str, str]
+    revealed: Sequence[str]
+    """The columns and expressions of which it holds real values."""
+    notes: Sequence[str]
+    """Sentences on how old the statistics are, and on what could not be read."""
+
+
+@runtime_checkable
+class Pulling(Protocol):
+    def pulls_from(self, url: str) -> bool:
+        """Whether the URL names a database of its kind. It is empty if the user gave none."""
+
+    def pull_statistics(self, url: str, mask: Mask) -> Pulled:
+        """It writes nothing, and reads no row. No message may hold a password."""
+
+
+@runtime_checkable
 class CountingBorrowed(Protocol):
     def work_on(self, connection: Any, text: str, params: Any) -> Work:
         """Run a read, given as to `explain_on`. Raises `StatementError` if it tries to write."""
@@ -335,6 +386,8 @@ class Table:
     """Why the planner may pass over this table's indexes. Shown when a probe claim fails."""
     few_valued: Sequence[str] = ()
     """On a planning copy, the columns by which an index narrows little: booleans and enums."""
+    rows: int | None = None
+    """On a planning copy, how many it has in production, if statistics say."""
 
 
 Catalog = Mapping[str, Table]
@@ -363,6 +416,14 @@ class Timing(Protocol):
 class Counting(Protocol):
     counts_work: bool
     """True if it heeds `Statement.count_work`."""
+
+
+@runtime_checkable
+class SizeReporting(Protocol):
+    """Of a session under `statistics` or `scale`. It only plans, and gives `Result.at_size`."""
+
+    def size_notes(self) -> Sequence[str]:
+        """Where the schema and the statistics do not match."""
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """What changed between two snapshots, and between two versions of a case."""
 
+from gqt.changes._at_size import table_sizes
 from gqt.changes._cases import Edit, case_edits
 from gqt.changes._documents import deltas
 from gqt.changes._entries import compare

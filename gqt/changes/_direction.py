@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gqt.changes._at_size import CostPair
 from gqt.changes._harm import PlanComparison
 from gqt.changes._model import Change, Difference, Direction, Severity
 from gqt.changes._query_text import text_of
@@ -35,6 +36,8 @@ def directed_change(
         )
     work = WorkPair.of(old, new)
     direction = _with_work(judged, work) if work else _of_plans(judged)
+    if cost := CostPair.of(old, new):
+        direction = _with_cost(judged, cost, edited=edited)
     # Work says nothing of whether other rows, or an error, are right.
     if direction.is_safe and any(one.kind in ("failure", "rows") for one in differences):
         direction = Direction.UNKNOWN
@@ -42,7 +45,8 @@ def directed_change(
     if work and direction is Direction.NEUTRAL and _lost_pushdown(old, new, differences):
         direction = Direction.UNKNOWN
     ordered = tuple(sorted((one for one, _ in judged), key=lambda one: one.rank))
-    return Change(key, ordered, direction, work.growth if work else 1, old, new)
+    amount = work or cost
+    return Change(key, ordered, direction, amount.growth if amount else 1, old, new)
 
 
 def _is_nothing(difference: Difference, *, upgraded: bool, other_columns: bool) -> bool:
@@ -122,6 +126,23 @@ def _with_work(judged: list[tuple[Difference, Direction]], work: WorkPair) -> Di
     ]
     telling = any(map(work.is_large, work.table_rows)) and all(map(work.is_large, read_anew))
     return Direction.NEUTRAL if telling else Direction.UNKNOWN
+
+
+def _with_cost(
+    judged: list[tuple[Difference, Direction]], cost: CostPair, *, edited: bool
+) -> Direction:
+    """An estimate can prove a change worse. It clears no harm, and no edit of the query."""
+    direction = _of_plans(judged)
+    if cost.direction is Direction.WORSE:
+        return Direction.WORSE
+    if direction is Direction.WORSE:
+        # The cost leaves out the lookups for foreign keys.
+        for_key = any("key_columns" in (one.new or {}) for one, way in judged if way is direction)
+        cheaper = cost.same_tables and cost.new <= cost.old and not for_key
+        return Direction.UNKNOWN if cheaper else direction
+    if direction is Direction.BETTER:
+        return direction if cost.new <= cost.old else Direction.UNKNOWN
+    return direction if edited or not cost.same_tables else cost.direction
 
 
 def _of_harm_unseen(harm: Difference, work: WorkPair) -> Direction:

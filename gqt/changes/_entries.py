@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from gqt.case import list_differences, spell
+from gqt.changes._at_size import size_differences, without_size
 from gqt.changes._costs import document_change
 from gqt.changes._direction import directed_change
 from gqt.changes._documents import deltas
@@ -54,11 +55,12 @@ def _change(key: str, old: Entry, new: Entry, sections: Sections, upgraded: bool
             return directed_change(key, old, new, [*found, *work], upgraded=False)
         return document_change(key, old, new, found, sections) if found else None
     found = work_differences(old, new)
-    if not same(without_work(old), without_work(new)):
+    if not same(*(without_size(without_work(one)) for one in (old, new))):
         # Whatever made the entries unequal must never pass for no change.
         found += list(_differences(old, new)) or [
             Difference("plan", "the entry is spelled differently")
         ]
+    found += size_differences(old, new, found)
     return directed_change(key, old, new, found, upgraded=upgraded) if found else None
 
 

@@ -15,6 +15,8 @@ CHANGE_KINDS = (
 
 TOLERABLE = ("cost", "search")
 
+_AMOUNTS = ("work", "at size")
+
 
 class Direction(StrEnum):
     """Worst first."""
@@ -92,7 +94,7 @@ class Change:
 
 def change_headline(direction: Direction, differences: Sequence[Difference]) -> str:
     """As in `worse: 41 -> 20,003 rows of work; orders as o: index_probe ref -> sequential`."""
-    work = [one.sentence for one in differences if one.field == "work"]
-    others = [one for one in differences if one.field != "work"]
+    work = [one.sentence for one in differences if one.field in _AMOUNTS]
+    others = [one for one in differences if one.field not in _AMOUNTS]
     harm = [one for one in others if one.severity is Severity.HARM and direction is Direction.WORSE]
     return f"{direction}: " + "; ".join([*work, *(one.sentence for one in (harm or others)[:1])])

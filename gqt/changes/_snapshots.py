@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
+from gqt.changes._at_size import with_stored_cost
 from gqt.changes._entries import compare
 from gqt.changes._format_1_sqlite import spelled_alike
 from gqt.changes._model import Change, Difference, Direction
@@ -81,9 +82,10 @@ def _renamed(change: Change | None, key: str, was: str, entry: Entry, sure: bool
 
 
 def snapshot_to_store(old: Snapshot | None, new: Snapshot, changes: Sequence[Change]) -> Snapshot:
-    """`new`, with the stored count of work for each query that has none but neutral changes."""
+    """`new`, with the stored work or cost of each query that has none but neutral changes."""
     stored = dict(old.queries) if old else {}
     for change in changes:
         stored[change.query] = (change.direction is Direction.NEUTRAL and change.old) or {}
     queries = {key: with_stored_count(stored.get(key, {}), one) for key, one in new.queries.items()}
+    queries = {key: with_stored_cost(stored.get(key, {}), one) for key, one in queries.items()}
     return replace(new, queries=queries)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gqt.engine import Catalog, Work
+from gqt.engine import AtSize, Catalog, Work
 from gqt.errors import Location, shorten
 from gqt.observation._bare import bare_tree
 from gqt.plan import Plan, short_plan
@@ -50,6 +50,7 @@ class Observation:
     """A captured statement's first word, in lower case."""
     sent: str = ""
     """What the engine was given, where that is not its lines: a saved plan, or a corpus's input."""
+    at_size: AtSize | None = None
 
     @property
     def text(self) -> str:
@@ -84,6 +85,11 @@ class Observation:
         if work := self.work:
             entry["work"] = {"rows": work.count} if work.unit == "rows" else {"steps": work.count}
             entry["work"]["tables"] = dict(sorted(work.table_rows.items()))
+        if at_size := self.at_size:
+            entry["at_size"] = {} if at_size.cost is None else {"cost": round(at_size.cost)}
+            entry["at_size"]["tables"] = dict(sorted(at_size.table_rows.items()))
+            if at_size.scaled:
+                entry["at_size"]["scaled"] = True
         if self.error is not None:
             entry["error"] = self.error
         elif plan and plan.opaque:

@@ -59,6 +59,8 @@ class ScanFields(TypedDict, total=False):
     """In a lookup for a foreign key, the key's columns in this table."""
     references: str
     """The table that this key refers to."""
+    narrow: bool
+    """On a planning copy: statistics say that its probe finds few of the rows."""
     partition_filter: str
     pruning: Pruning
     known_columns: list[str]

@@ -5,6 +5,7 @@ from gqt.snapshot._format import (
     ForeignFile,
     RecordedClaim,
     Snapshot,
+    StoredAtSize,
     StoredWork,
     parse_snapshot,
 )

@@ -28,6 +28,14 @@ class StoredWork(TypedDict, total=False):
     """How many rows each table held. It is never compared."""
 
 
+class StoredAtSize(TypedDict, total=False):
+    """Of a plan that was made from statistics."""
+
+    cost: float
+    tables: Mapping[str, int]
+    scaled: bool
+
+
 class Entry(ShortPlan, total=False):
     """What is kept of one query. `snapshot.schema.json` describes its keys."""
 
@@ -35,6 +43,7 @@ class Entry(ShortPlan, total=False):
     params: Mapping[str, object]
     count: int
     work: StoredWork
+    at_size: StoredAtSize
     error: str
     rows: Sequence[object]
     document: object

@@ -58,7 +58,14 @@ class Address:
         return cls({name: str(value) for name, value in login.items() if value}, remedy)
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def of_production(cls, url: str) -> "Address":
+        """libpq's variables fill in what the URL leaves out, which may be all of it."""
+        given = cls.parse(url, "this")._parameters if url else {}
+        remedy = "check the URL, or PGHOST, PGUSER, PGPASSWORD and PGDATABASE"
+        return cls({"application_name": "gqt statistics pull", **given}, remedy)
+
+    @classmethod
+    def parse(cls, url: str, named: str = "GQT_POSTGRES_URL") -> "Address":
         """From a URL, which may name a SQLAlchemy driver, or from libpq's `key=value` form."""
         try:
             parsed = conninfo_to_dict(re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", url.strip()))
@@ -69,7 +76,7 @@ class Address:
         spilled = "@" in parameters.get("host", "") + parameters.get("dbname", "")
         if not parameters or spilled or re.search(r"[^\d,]", parameters.get("port", "")):
             raise EngineUnavailable(
-                "GQT_POSTGRES_URL is not a PostgreSQL URL",
+                f"{named} is not a PostgreSQL URL",
                 hint="write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
                 "with any @, / or % in the password as %40, %2F or %25",
             )

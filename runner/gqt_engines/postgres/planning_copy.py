@@ -6,7 +6,7 @@ whole read last.
 """
 
 import atexit
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -58,13 +58,17 @@ class PlanningCopies:
         self._by_schema: dict[tuple[Address, SchemaDump], PostgresCopy] = {}
         self._built: dict[PostgresCopy, None] = {}
 
-    def of(self, connection: Any) -> "PostgresCopy":
+    def of(
+        self,
+        connection: Any,
+        new: "Callable[[Address, SchemaDump, PlanningCopies], PostgresCopy]",
+    ) -> "PostgresCopy":
         address = Address.beside(connection)
         with _reading_schema(connection) as cursor:
             stamp = (address, schema_stamp(cursor))
             if stamp not in self._by_stamp:
                 schema = (address, dump_schema(cursor))
-                copy = self._by_schema.setdefault(schema, PostgresCopy(*schema, self))
+                copy = self._by_schema.setdefault(schema, new(*schema, self))
                 self._by_stamp[stamp] = copy
         return self._by_stamp[stamp]
 
@@ -139,14 +143,18 @@ class PostgresCopy:
 
         return plans.explain(connection.cursor(), statement, None, relations)
 
+    def _server(self, resources: ExitStack) -> Address:
+        """Where the copy is to be built. `resources` last as long as it does."""
+        return self._address
+
     def _connect(self) -> Connection:
         """It is built again if a test has restarted the server, or has ended every connection."""
         self._copies.make_room_for(self)
         if self._connection is None or not _alive(self._connection):
             self.close()
             with ExitStack() as resources, refusals():
-                connection = _new_database(self._address, resources)
-                _build(connection, self._schema)
+                connection = database_with(self._schema, self._server(resources), resources)
+                configure(connection, _AS_IF_LARGE)
                 self._relations = read_relations(connection.cursor())
                 self._catalog = _tables(connection, self._relations)
                 self._connection, self._resources = connection, resources.pop_all()
@@ -176,6 +184,12 @@ def _alive(connection: Connection) -> bool:
     except psycopg.OperationalError:
         return False
     return True
+
+
+def database_with(schema: SchemaDump, address: Address, resources: ExitStack) -> Connection:
+    connection = _new_database(address, resources)
+    _build(connection, schema)
+    return connection
 
 
 def _new_database(address: Address, resources: ExitStack) -> Connection:
@@ -211,7 +225,6 @@ def _build(connection: Connection, schema: SchemaDump) -> None:
             hint=f"in: {first.sql[:200]}\n"
             "an extension that only a superuser may create must be in the database template1",
         )
-    configure(connection, _AS_IF_LARGE)
 
 
 def _refused(connection: Connection, definitions: Collection[Definition]) -> dict[Definition, str]:

@@ -1,7 +1,6 @@
 """The databases of cases: a template for each fixture, which workers share, and clones of it."""
 
 import atexit
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -18,7 +17,7 @@ from gqt_engines.postgres.dialect import PostgresDialect, build
 from gqt_engines.postgres.driver import Connection
 from gqt_engines.postgres.settings import PINNED, Settings
 
-_FIXTURES_KEPT = 16
+FIXTURES_KEPT = 16
 
 # A server tuned for its hardware must plan like any other.
 _PLANNER_DEFAULTS = """
@@ -36,13 +35,13 @@ def pin_settings(connection: Connection, parameters: Mapping[str, str]) -> None:
 
 
 class Server:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, url: str | None) -> None:
+        """With no URL, it is a throwaway cluster."""
         self.settings = settings
         run = run_id()
         self._readers: dict[str, str] = {}
         """For each template, this process's clone for reading. The last used comes last."""
         with ExitStack() as stack, refusals():
-            url = os.environ.get("GQT_POSTGRES_URL")
             self._guest = bool(url)
             self._address = (
                 Address.parse(url) if url else Address(stack.enter_context(throwaway(run)))
@@ -114,7 +113,7 @@ class Server:
         """The name of the fixture's template. Those longest unused go, since each takes 8 MB."""
         template = self._databases.template_name(f"{fixture.key} {self.settings}")
         self._readers[template] = self._readers.pop(template, "")
-        for old in list(self._readers)[:-_FIXTURES_KEPT]:
+        for old in list(self._readers)[:-FIXTURES_KEPT]:
             with refusals(), self._databases.locked(old):
                 for database in filter(None, [old, self._readers.pop(old)]):
                     self.drop(database)
@@ -134,12 +133,15 @@ class Server:
             hint = "name one that it has in the setting `locale`, such as en_US.UTF-8"
             raise GqtError(cause, hint=hint) from None
         try:
-            self._migrate(fixture, name)
-            build(lambda: self.connect(name), fixture, self.settings, guest=self._guest)
+            self._fill(fixture, name)
         except BaseException:
             self.drop(name)
             raise
         self._admin.execute(f"ALTER DATABASE {name} RENAME TO {template}")
+
+    def _fill(self, fixture: Fixture, name: str) -> None:
+        self._migrate(fixture, name)
+        build(lambda: self.connect(name), fixture, self.settings, guest=self._guest)
 
     def _migrate(self, fixture: Fixture, database: str) -> None:
         try:

@@ -42,6 +42,15 @@ _OTHERS = (
     "seq_page_cost timezone work_mem"
 )
 _PARAMETERS = [*(f"enable_{method}" for method in _METHODS.split()), *_OTHERS.split()]
+_NOT_OF_PRODUCTION = (
+    "default_statistics_target",
+    "jit",
+    "plan_cache_mode",
+    "search_path",
+    "timezone",
+)
+OF_PRODUCTION = [name for name in _PARAMETERS if name not in _NOT_OF_PRODUCTION]
+"""The settings that a file of statistics carries."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """What SQL engines share. `ddl`, `expressions` and `parquet` have slow imports, and own doors."""
 
+from gqt_engines.sql.at_size import FEW_VALUES, SessionAtSize, Sizing
 from gqt_engines.sql.clock import without_clock
 from gqt_engines.sql.dialect import Dialect, TargetTable
 from gqt_engines.sql.engine import SqlEngine

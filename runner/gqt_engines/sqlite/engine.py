@@ -1,10 +1,12 @@
 """The engine: building and opening fixtures, and explaining on a borrowed connection."""
 
 import itertools
+import json
 import shutil
 import sqlite3
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from gqt import (
@@ -13,6 +15,7 @@ from gqt import (
     GqtError,
     Location,
     Plan,
+    Session,
     StatementError,
     Workspace,
 )
@@ -22,15 +25,20 @@ from gqt.engine import (
     Capabilities,
     Catalog,
     Copying,
+    CopyingAtSize,
     CountingBorrowed,
     Indexing,
+    PlanningAtSize,
+    Pulled,
+    Pulling,
     Stopping,
     Watcher,
     Watching,
     Work,
     check_settings,
 )
-from gqt_engines.sql import SqlEngine, SqlSession
+from gqt.statistics import Mask, Statistics
+from gqt_engines.sql import SessionAtSize, Sizing, SqlEngine, SqlSession
 from gqt_engines.sqlite.dialect import (
     READ_ONLY,
     REFUSALS,
@@ -42,10 +50,12 @@ from gqt_engines.sqlite.dialect import (
 )
 from gqt_engines.sqlite.planning_copy import SchemaDump, SQLiteCopy, dump_schema
 from gqt_engines.sqlite.schema import Schema, read_schema
+from gqt_engines.sqlite.statistics import fit, load_statistics, names_a_database, pull, scale_up
 from gqt_engines.sqlite.watching import PLACEHOLDER, watching
 from gqt_engines.sqlite.work import steps_of_read
 
 _FILE = "fixture.db"
+_SIZING = "sizing.json"
 _PRAGMAS = dict.fromkeys(("automatic_index", "case_sensitive_like", "foreign_keys"), bool)
 _serial = itertools.count()
 
@@ -53,8 +63,18 @@ _serial = itertools.count()
 class SQLiteEngine(SqlEngine):
     placeholder = PLACEHOLDER
     capabilities = Capabilities(
-        Borrowing, Building, Copying, CountingBorrowed, Indexing, Stopping, Watching
+        Borrowing,
+        Building,
+        Copying,
+        CopyingAtSize,
+        CountingBorrowed,
+        Indexing,
+        PlanningAtSize,
+        Pulling,
+        Stopping,
+        Watching,
     )
+    plans_at_size = True
 
     def __init__(self, settings: Mapping[str, object]) -> None:
         check_settings(settings, _PRAGMAS)
@@ -70,9 +90,18 @@ class SQLiteEngine(SqlEngine):
         return sqlite3.sqlite_version
 
     def build(self, fixture: Fixture, folder: Path) -> None:
-        build(fixture, folder / _FILE)
+        build(
+            replace(fixture, files={}, seeds=()) if fixture.statistics else fixture, folder / _FILE
+        )
+        if fixture.statistics or fixture.scale:
+            with closing(sqlite3.connect(folder / _FILE)) as connection:
+                if fixture.statistics:
+                    sizing = load_statistics(connection, fixture.statistics)
+                else:
+                    sizing = scale_up(connection, fixture.scale or 1)
+            (folder / _SIZING).write_text(json.dumps(asdict(sizing)))
 
-    def open(self, fixture: Fixture, workspace: Workspace) -> SqlSession:
+    def open(self, fixture: Fixture, workspace: Workspace) -> Session:
         assert workspace.built
         path = workspace.built / _FILE
         if workspace.scratch:
@@ -85,6 +114,9 @@ class SQLiteEngine(SqlEngine):
         except sqlite3.Error as error:
             hint = f"delete {Location(workspace.built)}, and it is built again"
             raise GqtError(f"cannot open the built fixture: {error}", hint=hint) from None
+        if fixture.statistics or fixture.scale:
+            sizing = Sizing(**json.loads((workspace.built / _SIZING).read_text()))
+            return SessionAtSize(dialect, sizing, self.version(), scaled=bool(fixture.scale))
         return SqlSession(dialect)
 
     def stop(self) -> None:
@@ -95,6 +127,17 @@ class SQLiteEngine(SqlEngine):
     def copy_of(self, connection: sqlite3.Connection) -> SQLiteCopy:
         dump = dump_schema(connection)
         return self._copies.setdefault(dump, SQLiteCopy(dump))
+
+    def copy_at_size(self, connection: sqlite3.Connection, statistics: Statistics) -> SQLiteCopy:
+        dump = dump_schema(connection)
+        copy = SQLiteCopy(dump, lambda own, tables: fit(own, statistics)[0].described(tables))
+        return self._copies.setdefault(dump, copy)
+
+    def pulls_from(self, url: str) -> bool:
+        return names_a_database(url)
+
+    def pull_statistics(self, url: str, mask: Mask) -> Pulled:
+        return pull(url)
 
     def explain_on(
         self,

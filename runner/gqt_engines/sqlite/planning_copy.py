@@ -5,7 +5,7 @@ It has no statistics, and without them SQLite takes every table to be large.
 
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -59,8 +59,13 @@ class _Statement:
 
 
 class SQLiteCopy:
-    def __init__(self, dump: SchemaDump) -> None:
-        self._dump = dump
+    def __init__(
+        self,
+        dump: SchemaDump,
+        describe: Callable[[sqlite3.Connection, Catalog], Catalog] | None = None,
+    ) -> None:
+        """`describe` adds to the catalog what statistics say."""
+        self._dump, self._describe = dump, describe
         self._with_index: Schema | None = None
 
     def detach(self, connection: object, text: str, params: Any) -> _Statement:
@@ -109,6 +114,8 @@ class SQLiteCopy:
         for name, table in schema.tables.items():
             found = [column for (column,) in fetch(self._connection, booleans, [name])]
             schema.tables[name] = replace(table, few_valued=found)
+        if self._describe:
+            schema.tables.update(self._describe(self._connection, schema.tables))
         return schema
 
     @cached_property

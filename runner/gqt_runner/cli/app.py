@@ -234,6 +234,29 @@ def accept(
     raise typer.Exit(accept_pending(artifact, safe=safe))
 
 
+statistics = typer.Typer(help="Production's statistics, to plan from.", no_args_is_help=True)
+app.add_typer(statistics, name="statistics")
+
+
+@statistics.command()
+def pull(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Such as a fixture's statistics.json.")],
+    url: Annotated[str, typer.Argument(help="Without it, libpq's variables name the server.")] = "",
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="T.COL", help="Write this column's values.")
+    ] = None,
+    hide: Annotated[
+        list[str] | None, typer.Option(metavar="T.COL", help="Write none of this column's values.")
+    ] = None,
+    keep_values: Annotated[bool, typer.Option("--keep-values", help="Mask nothing.")] = False,
+) -> None:
+    """Read a database's sizes, statistics and planner settings. It reads no row."""
+    from gqt.statistics import Mask
+    from gqt_runner.cli.statistics import pull_statistics
+
+    pull_statistics(url, out, Mask(keep or (), hide or (), keep_values))
+
+
 def main() -> None:
     # Trees are drawn with characters that a legacy console or a pipe in the C locale lacks.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -28,8 +28,10 @@ from gqt.engine import (
     Cataloging,
     Counting,
     Loading,
+    PlanningAtSize,
     Restarting,
     Saving,
+    SizeReporting,
     Timing,
     Versioning,
 )
@@ -72,6 +74,8 @@ class OpenCase:
     @property
     def why_uncounted(self) -> str:
         """Why work cannot be counted here. Empty if it can."""
+        if self.can.has(SizeReporting):
+            return "nothing is run under `statistics` or `scale`"
         return "" if self.can.has(Counting) else "the engine cannot count it"
 
     def claims(self, step_run: StepRun) -> list[Claim]:
@@ -89,6 +93,9 @@ class OpenCase:
                 raise StatementError(error.cause) from None
             raise
         text, explain = step.sent or step.body.text, not writes or bool(claims)
+        if self.can.has(SizeReporting):
+            _refuse_what_needs_rows(step_run, claims)
+            return Statement(text, params, execute=False)
         wants_work = self.wants_work or any(claim.counts_work for claim in claims)
         return Statement(
             read_text(self.case.path.parent / step.saved) if step.saved else text,
@@ -165,6 +172,7 @@ class OpenCase:
             count_work=lambda: result.work,
             catalog=self._tables if self.can.has(Cataloging) else None,
             sent=statement.text,
+            at_size=result.at_size,
         )
 
     def _tables(self) -> Catalog:
@@ -201,6 +209,8 @@ class Runner:
         fixture = self._fixture(case, started)
         with ExitStack() as cleanup:
             with _placed_at((case.fixture or case.schema or case.options).at):
+                if fixture.statistics or fixture.scale:
+                    started.can.need(PlanningAtSize, "plan from `statistics` or a `scale`")
                 built = None
                 if builder := started.can.get(Building):
                     build = partial(self._prepare, builder.build, project, fixture)
@@ -283,6 +293,18 @@ class Runner:
                 steps.callback(self._caches.popitem()[1].close)
             steps.callback(self._engines.stop)
             steps.callback(self._watchdog.stop)
+
+
+def _refuse_what_needs_rows(step_run: StepRun, claims: list[Claim]) -> None:
+    step = step_run.step
+    needing = [
+        *((f"`expect {kind}`", one.at) for kind, one in step.expects.items() if kind != "error"),
+        *((f"`{c.text}`", c.at) for c in claims if c.needs_run or c.measures or c.counts_work),
+        *([("a load", step.at)] if step.kind == "load" else []),
+    ]
+    for what, at in needing:
+        cause = f"cannot judge {what}: nothing is run under `statistics` or `scale`"
+        raise GqtError(cause, at, "check rows and work in a case whose fixture has neither")
 
 
 @contextmanager

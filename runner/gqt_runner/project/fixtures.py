@@ -8,6 +8,7 @@ from pathlib import Path
 from gqt import Batches, Fixture, GqtError, Location, Source
 from gqt.case import Case, Recipe, SeedLines
 from gqt.errors import suggest
+from gqt.statistics import Statistics, read_statistics
 from gqt.text import read_text
 from gqt_runner.project.migrations import read_migrations
 from gqt_runner.project.stray_files import (
@@ -94,8 +95,24 @@ def _read_folder(folder: Path, engine: str, language: str, identity: str) -> Fix
     seeds: list[Batches] = [*map(SeedLines, seed), *map(Recipe, recipe)]
     texts = [[source.text for source in part] for part in (schema, setup, seed, recipe)]
     inputs = [path.name + _content(path) for path in (*files.values(), *migrations.watched)]
+    statistics, scale = _statistics(folder / "statistics.json", engine), migrations.scale
+    if statistics and scale:
+        cause = "the fixture has both statistics.json and a `scale`"
+        raise GqtError(cause, Location(folder / "fixture.toml"), "keep one of the two")
+    if statistics or scale:
+        inputs.append(_content(folder / "statistics.json") if statistics else f"scale {scale}")
     key = _digest(identity, repr(texts), *migrations.command, *inputs)
-    return Fixture(key, schema, files, seeds, setup, migrate=migrations.run)
+    return Fixture(
+        key, schema, files, seeds, setup, migrate=migrations.run, statistics=statistics, scale=scale
+    )
+
+
+def _statistics(path: Path, engine: str) -> Statistics | None:
+    statistics = read_statistics(path) if os.path.lexists(path) else None
+    if statistics and statistics.engine != engine:
+        cause = f"these statistics are from {statistics.engine}, and the case runs on {engine}"
+        raise GqtError(cause, Location(path), "give each engine a fixture of its own")
+    return statistics
 
 
 def _data_files(folder: Path) -> dict[str, Path]:

@@ -1,4 +1,4 @@
-"""`fixture.toml`: a schema that comes from the project's own migrations."""
+"""`fixture.toml`: a schema that comes from the project's own migrations, and a scale."""
 
 import glob
 import os
@@ -15,6 +15,8 @@ from gqt.text import read_text
 from gqt_runner.project.config import Toml
 from gqt_runner.project.migration_files import scripts_to_run
 
+_MOST_SCALE = 10**9
+
 
 @dataclass(frozen=True, slots=True)
 class Migrations:
@@ -24,13 +26,16 @@ class Migrations:
     run: Callable[[str], None] | None = None
     matched: list[Path] = field(default_factory=list)
     """All that `schema` names, with the files that do not run."""
+    scale: int | None = None
 
 
 def read_migrations(path: Path) -> Migrations:
     if not path.is_file():
         return Migrations()
     toml = Toml(read_text(path), path)
-    toml.check(dict.fromkeys(("schema", "command", "watch"), list[str]))
+    toml.check(dict.fromkeys(("schema", "command", "watch"), list[str]) | {"scale": int})
+    if not 1 <= toml.values.get("scale", 1) <= _MOST_SCALE:
+        raise GqtError(f"`scale` must be from 1 to {_MOST_SCALE:,}", toml.place("scale"))
     command, at = toml.values.get("command", []), toml.place("command")
     if command and not toml.values.get("watch"):
         hint = 'add `watch = ["../../migrations/**/*.py"]`, or a new migration would go unseen'
@@ -40,7 +45,7 @@ def read_migrations(path: Path) -> Migrations:
     scripts = [path.parent / word for word in command if os.path.isfile(path.parent / word)]
     run = partial(_run, command, at) if command else None
     watched = [*scripts, *chain(*_files(toml, "watch", path))]
-    return Migrations(schema, command, watched, run, list(chain(*groups)))
+    return Migrations(schema, command, watched, run, list(chain(*groups)), toml.values.get("scale"))
 
 
 def _files(toml: Toml, key: str, path: Path) -> list[list[Path]]:

@@ -11,7 +11,7 @@ from gqt_runner.project.installed import engine_names
 from gqt_runner.project.migrations import Migrations
 
 DATA_SUFFIXES = (".csv", ".jsonl", ".parquet", ".lance")
-FIXED_NAMES = ("seed.jsonl", "generate.yaml", "fixture.toml")
+FIXED_NAMES = ("seed.jsonl", "generate.yaml", "fixture.toml", "statistics.json")
 
 _SCRIPT = re.compile(r"schema(?:\.([\w-]+))?\.(?:sql|pg)|setup(?:\.([\w-]+))?\.sql|setup\.gq")
 _SCRIPT_SUFFIXES = {".sql", ".ddl", ".psql", ".pgsql", ".pg", ".gq"}
@@ -132,6 +132,10 @@ def _holds_stray_rows(folder: Path) -> bool:
 def _refuse_file(path: Path, empty_tables: Collection[str], *, command: bool) -> None:
     at, suffix = Location(path), path.suffix.lower()
     suffixes = {one.lower().strip() for one in path.suffixes}
+    if suffix == ".json" and nearest(path.name, ["statistics.json"], 0.7):
+        raise GqtError(
+            "fixtures do not read a file of this name", at, "did you mean `statistics.json`?"
+        )
     if _OTHER_ROWS.fullmatch(suffix):
         raise GqtError(f"fixtures do not read {path.suffix} files", at, _SAVE_ROWS)
     if suffix not in _SCRIPT_SUFFIXES and path.suffix and path.with_suffix("").is_file():

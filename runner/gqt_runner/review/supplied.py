@@ -27,8 +27,29 @@ def fixture_edits(versions: Versions) -> Iterator[tuple[str, Edit]]:
         if was != now and _stays(versions, path) and _feeds_a_fixture(versions, path):
             verb = "linked to other files" if now else "turned from a link into a copy"
             yield path, Edit("fixture", verb, now or "", loosens=False)
-        elif path.endswith(_SCRIPTS) and (how := _script_edit(versions, path, gone)):
+        elif (how := _size_edit(versions, path)) or (
+            path.endswith(_SCRIPTS) and (how := _script_edit(versions, path, gone))
+        ):
             yield path, Edit("fixture", how, loosens=False)
+
+
+def _size_edit(versions: Versions, path: str) -> str | None:
+    """Other statistics, or another scale, can hide what a migration does to plans."""
+    old, new = versions.old, versions.new
+    folder, _, name = path.rpartition("/")
+    if name not in ("statistics.json", "fixture.toml"):
+        return None
+    if not all(any(one.startswith(f"{folder}/") for one in tree.paths) for tree in (old, new)):
+        return None
+    if name == "statistics.json":
+        return "given other statistics" if _feeds_a_fixture(versions, path) else None
+    with suppress(GqtError):
+        was, now = (
+            Toml(tree.text(path), tree.root / path).values.get("scale") if tree.has(path) else None
+            for tree in (old, new)
+        )
+        return "given another scale" if was != now else None
+    return None
 
 
 def _stays(versions: Versions, path: str) -> bool:

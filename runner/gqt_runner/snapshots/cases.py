@@ -6,8 +6,10 @@ from pathlib import Path
 
 from gqt import EngineUnavailable, GqtError, Location, Unsupported
 from gqt.case import Case
+from gqt.changes import table_sizes
+from gqt.engine import SizeReporting
 from gqt.failure import Failure, failures_of
-from gqt_runner.execution import Runner, check_claim_engines, judge_case
+from gqt_runner.execution import JudgedCase, OpenCase, Runner, check_claim_engines, judge_case
 from gqt_runner.project import Config
 from gqt_runner.snapshots.namesakes import namesakes_of_case
 from gqt_runner.snapshots.pending import drop_pending
@@ -26,18 +28,20 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
         check_claim_engines(case, project.engines(case.options))
         with runner.open(case, engine) as run:
             opened = True
-            judged = judge_case(run)
+            judged, notes = judge_case(run), _notes(run)
         if not judged.failures and not case.options.xfail:
             if not (policy.snapshots and case.options.snapshot):
-                return Verdict("passed")
+                return Verdict("passed", note="; ".join(notes))
             version, top = run.started.version, Location(case.path, 1)
             namesakes = partial(namesakes_of_case, project, case.path.parent, snapshot, engine)
             observed = Observed(case, engine, version, judged.observations, top, namesakes)
             verdict = compare_with_stored(project, snapshot, observed, policy.update)
             if run.wants_work and run.why_uncounted:
-                return replace(verdict, note=f"work is left out, since {run.why_uncounted}")
-            return verdict
-        failures = judged.failures
+                notes.append(f"work is left out, since {run.why_uncounted}")
+            changed = [change.query for change in verdict.changes or () if verdict.failures]
+            failures = [*verdict.failures, *_masked(judged, changed)]
+            return replace(verdict, failures=failures, note="; ".join(notes))
+        failures = [_with_sizes(failure, judged) for failure in judged.failures]
     except Unsupported as error:
         # Else one added statement would switch off every check of the case, unseen by the gate.
         if policy.snapshots and snapshot.exists():
@@ -57,6 +61,34 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
             failures.append(Failure(None, note))
     drop_pending(project, snapshot)
     return _without_snapshot(case, engine, failures, policy)
+
+
+def _notes(run: OpenCase) -> list[str]:
+    reporting = run.can.get(SizeReporting)
+    return list(reporting.size_notes()) if reporting else []
+
+
+def _with_sizes(failure: Failure, judged: JudgedCase) -> Failure:
+    seen = judged.observations.get(failure.query or "")
+    if not (seen and seen.at_size):
+        return failure
+    said = [
+        table_sizes(seen.entry()["at_size"]),
+        *(one.title for one in _masked(judged, [failure.query or ""])),
+    ]
+    return replace(failure, lines=[*failure.lines, *filter(None, said)])
+
+
+def _masked(judged: JudgedCase, queries: list[str]) -> list[Failure]:
+    sizes = [seen.at_size for key, seen in judged.observations.items() if key in queries]
+    return [
+        Failure(
+            None,
+            f"{column} is compared with a literal, but the statistics mask its values, so "
+            f"production may plan otherwise: pull them with --keep {column} if they are no secret",
+        )
+        for column in dict.fromkeys(column for one in sizes if one for column in one.masked)
+    ]
 
 
 def _without_snapshot(case: Case, engine: str, failures: list[Failure], policy: Policy) -> Verdict:

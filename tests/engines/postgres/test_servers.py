@@ -166,7 +166,7 @@ def test_a_tuned_and_busy_server_plans_like_any_other(server_url, monkeypatch, t
 
 
 def test_old_fixtures_are_dropped_and_built_again_when_needed(server_url, monkeypatch, tmp_path):
-    monkeypatch.setattr(server, "_FIXTURES_KEPT", 1)
+    monkeypatch.setattr(server, "FIXTURES_KEPT", 1)
     before = len(databases(server_url))
     with engine_at(server_url, monkeypatch) as engine:
         for number in (1, 2, 1):
