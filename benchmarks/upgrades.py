@@ -62,7 +62,9 @@ class Version:
         )
 
     def pytest(self, update, *options):
-        return self.run("pytest", "-q", "-p", "syrupy", "-p", "gqt", *options, "cases", update=update)
+        return self.run(
+            "pytest", "-q", "-p", "syrupy", "-p", "gqt", *options, "cases", update=update
+        )
 
 
 def entries(root):

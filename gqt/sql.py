@@ -19,6 +19,17 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# With no groups to fill but its own and a dollar quote's, it takes half the time.
+_TOKEN_TEXT = re.compile(
+    "({}\n)".format(re.sub(r"\?P<(?!tag)\w+>", "?:", _TOKEN.pattern)), _TOKEN.flags
+)
+
+
+def token_texts(sql: str) -> list[str]:
+    """The text of each of `tokens`, for the path of a passing case."""
+    if "--" in sql or "/*" in sql:
+        return [token[0] for token in tokens(sql)]
+    return [text for text, _ in _TOKEN_TEXT.findall(sql)]
 
 
 def tokens(sql: str, start: int = 0) -> Iterator[re.Match[str]]:

@@ -63,7 +63,7 @@ class Loop:
     steps: list[Step] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StepRun:
     """One run of a step."""
 

@@ -16,6 +16,7 @@ _NEAR_OPENING = re.compile(
     r"|error:|affected:)))(.*)",
     re.MULTILINE,
 )
+_ARGUMENT_KEY = re.compile(r"(?:^|\s+)(\w+):\s*")
 _HEADER_ENTRY = re.compile(r"#\s*(\w+)\s*:\s*(.*)")
 _HEADER_KEYS = [
     "issue",
@@ -29,7 +30,7 @@ _HEADER_KEYS = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Section:
     kind: str
     argument: str
@@ -56,7 +57,7 @@ class Section:
         """The `key: value` pairs of the opening line."""
         if not self.argument:
             return {}
-        stray, *parts = re.split(r"(?:^|\s+)(\w+):\s*", self.argument)
+        stray, *parts = _ARGUMENT_KEY.split(self.argument)
         if stray:
             hint = "write arguments as `key: value`; " + suggest(stray.split()[0], known)
             raise GqtError(f"cannot read `{stray}`", self.at, hint)
@@ -82,17 +83,17 @@ def _without_trailing_comment(text: str) -> str:
     return "\n".join(lines[:end])
 
 
-def split(text: str, path: Path) -> tuple[Source, list[Section]]:
+def split(text: str, path: Path) -> tuple[Source, Iterator[Section]]:
     """The header and the sections."""
     header, *parts = _OPENING.split(text)
-    line = header.count("\n") + 1
-    sections = []
+    return Source(header, Location(path, 1)), _sections(parts, path, header.count("\n") + 1)
+
+
+def _sections(parts: list[str], path: Path, line: int) -> Iterator[Section]:
     for opening, body in zip(parts[::2], parts[1::2], strict=True):
         kind, argument = [*opening.strip().split(maxsplit=1), "", ""][:2]
-        at = Location(path, line)
-        sections.append(Section(kind, argument, at, Source(body, at.down(1))))
+        yield Section(kind, argument, Location(path, line), Source(body, Location(path, line + 1)))
         line += body.count("\n") + 1
-    return Source(header, Location(path, 1)), sections
 
 
 def mistyped_openings(body: Source) -> Iterator[GqtError]:

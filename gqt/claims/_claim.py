@@ -38,7 +38,7 @@ _NEED_NO_WHOLE_PLAN = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Claim:
     text: str
     at: Location

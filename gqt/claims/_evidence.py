@@ -56,7 +56,7 @@ class CannotJudge(ClaimNotHeld):
     """The engine does not show what the claim is about."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Evidence:
     plan: Plan
     query: str = ""

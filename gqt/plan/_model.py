@@ -55,7 +55,7 @@ class Fact(StrEnum):
     """Nodes say whether they `broadcast`, `shuffle`, or are an `unpartitioned` window."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class PlannedSql:
     """The statement that a plan is for. What the plan does not show is read from it."""
 

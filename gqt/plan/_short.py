@@ -1,6 +1,7 @@
 """The short form of a plan that snapshots keep: nothing in it varies from run to run."""
 
 import math
+from functools import lru_cache
 
 from gqt.plan._model import Plan, conjuncts
 from gqt.plan._shapes import Node, Predicate, ShortPlan, as_node
@@ -42,10 +43,7 @@ def _tree(node: Node, estimates: bool, work: bool) -> Node:
 
 def short_fields(node: Node, *, estimates: bool = True) -> dict[str, object]:
     """A node's own fields, less those that are empty. A short node is its own short form."""
-    short = {key: node.get(key) for key in _LEADING if key in node}
-    for key in sorted(node):
-        if key not in short and key not in _LEFT_OUT and not key.startswith("typed_"):
-            short[key] = node.get(key)
+    short = {key: node.get(key) for key in _kept_keys(*node)}
     if isinstance(short.get("filter"), dict):
         short["filter"] = [_text(part) for part in conjuncts(node["filter"])]
     if short.get("conjuncts"):
@@ -53,14 +51,21 @@ def short_fields(node: Node, *, estimates: bool = True) -> dict[str, object]:
         del short["conjuncts"]
     if short["node"] == "Page" and short.get("bytes") == 0:
         del short["bytes"]
-    short.pop("estimate", None)
     if estimates:
         short["estimate"] = _estimate(node)
-    return {key: _plain(value) for key, value in short.items() if value or _is_zero(value)}
+    return {
+        key: value if isinstance(value, str) else _plain(value)
+        for key, value in short.items()
+        if value or (value == 0 and value is not False)
+    }
 
 
-def _is_zero(value: object) -> bool:
-    return value == 0 and value is not False
+@lru_cache(maxsize=1024)
+def _kept_keys(*keys: str) -> list[str]:
+    """In the order in which a snapshot has them. The estimate comes last, and only if asked for."""
+    others = {*keys} - {*_LEADING, "estimate"} - _LEFT_OUT
+    rest = sorted(key for key in others if not key.startswith("typed_"))
+    return [*(key for key in _LEADING if key in keys), *rest]
 
 
 def _text(predicate: Predicate) -> str | Predicate:

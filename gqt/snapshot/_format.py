@@ -16,7 +16,7 @@ FORMAT = 2
 _WIDTH = 100
 _MOST_INDENT = 80
 _HIDDEN = re.compile(r"[\x7f-\xa0\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class StoredWork(TypedDict, total=False):
@@ -72,18 +72,25 @@ class Snapshot:
     claims: Mapping[str, RecordedClaim] = field(default_factory=dict)
 
     def dumps(self) -> str:
-        document = {
+        lines: list[str] = []
+        with deep_nesting():
+            _add_lines(lines, self._document(), "", "", "", always_open=3)
+        text = "\n".join(lines)
+        return _HIDDEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+
+    def is_spelled_by(self, text: str) -> bool:
+        """A quick test, for a passing case: a text that fails it may still mean the same."""
+        joined = "".join(map(str.lstrip, text.replace(",\n", ", \n").split("\n")))
+        return joined == _encode(self._document())
+
+    def _document(self) -> dict[str, object]:
+        return {
             "format": self.format,
             "engine": self.engine,
             "engine_version": self.engine_version,
             **({"claims": dict(sorted(self.claims.items()))} if self.claims else {}),
             "queries": dict(sorted(self.queries.items())),
         }
-        lines: list[str] = []
-        with deep_nesting():
-            _add_lines(lines, document, "", "", "", always_open=3)
-        text = "\n".join(lines)
-        return _HIDDEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
 
 
 def parse_snapshot(text: str, path: Path, *, validate: bool = True) -> Snapshot:

@@ -1,11 +1,11 @@
 """Which table a name in a SQLite plan stands for. The plan prints the alias alone."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from gqt.sql import tokens
+from gqt.sql import token_texts
 from gqt_engines.sqlite.schema import Schema
 
 if TYPE_CHECKING:
@@ -17,10 +17,10 @@ _KEYWORDS = frozenset(
     """where join inner left right full cross natural on using group order limit having window
     union intersect except indexed not set returning values select default from""".split()  # noqa: SIM905
 )
+_QUOTES = re.compile(r'["`[\]]')
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(NamedTuple):
     table: str | None
     """None for a subquery, a view or a common table expression."""
     binding: str
@@ -30,10 +30,13 @@ class Target:
 
 def words(sql: str) -> list[str]:
     """The tokens, with names unquoted."""
+    texts = token_texts(sql)
+    if not _QUOTES.search(sql):
+        return texts
     return [
-        word[1:-1].replace(word[0] * 2, word[0]) if token.lastgroup == "quoted" else word
-        for token in tokens(sql)
-        if (word := token[0]) not in "[]"
+        word[1:-1].replace(word[0] * 2, word[0]) if word[0] in '"`' and word[1:] else word
+        for word in texts
+        if word not in "[]"
     ]
 
 
@@ -42,15 +45,14 @@ def candidates(text: list[str], schema: Schema, derived: Collection[str]) -> dic
     found: defaultdict[str, set[Target]] = defaultdict(set)
     for name in derived:
         found[name].add(Target(None, name, name))
-    pending, seen = [text], set()
+    pending, seen, tables, views = [text], set(), schema.folded, schema.views
     while pending:
         current = [*pending.pop(), ";", ";"]
-        for position, word in enumerate(current[:-2]):
-            name = word.lower()
-            if name in schema.views and name not in seen:
+        for position, name in enumerate(map(str.lower, current[:-2])):
+            if name in views and name not in seen:
                 seen.add(name)
                 pending.append(words(schema.views[name]))
-            if (name in schema.folded or name in derived) and current[position + 1] != ".":
+            if (name in tables or name in derived) and current[position + 1] != ".":
                 alias = _outermost_alias(current, position)
                 if name in schema.folded:
                     table = schema.folded[name]

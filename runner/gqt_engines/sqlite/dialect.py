@@ -67,9 +67,9 @@ def explain_plan(
             return []
 
     rows = fetch(connection, f"EXPLAIN QUERY PLAN {prefix}{text}", params)
-    sql = PlannedSql(text, "sqlite", PLACEHOLDER, shallow_copy(params), schema.views)
+    sql = PlannedSql(text, "sqlite", PLACEHOLDER, params and shallow_copy(params), schema.views)
     keys = ForeignKeys(connection, schema)
-    return replace(read_plan(text, rows, schema, explain_more, keys), sql=sql)
+    return read_plan(sql, rows, schema, explain_more, keys)
 
 
 @contextmanager

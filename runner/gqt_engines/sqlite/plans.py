@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gqt import Fact, GqtError, Plan
-from gqt.plan import WHOLE_READS, Node, as_node, scans
+from gqt.plan import WHOLE_READS, Node, PlannedSql, as_node, scans
 from gqt_engines.sql import Write, lookups, with_lookups
 from gqt_engines.sqlite.aliases import Target, candidates, with_unique_aliases, words
 from gqt_engines.sqlite.bytecode import is_foreign_key_action, programs, reads
@@ -43,10 +43,10 @@ class _PlanLine:
 
 
 def read_plan(
-    sql: str, rows: list[Any], schema: Schema, explain: Explain, keys: ForeignKeys
+    planned: PlannedSql, rows: list[Any], schema: Schema, explain: Explain, keys: ForeignKeys
 ) -> Plan:
     """`rows` are those of EXPLAIN QUERY PLAN. Their ids and costs vary, and are not kept."""
-    root, lines = _PlanLine(""), []
+    sql, root, lines = planned.text, _PlanLine(""), []
     by_id = {0: root}
     for number, parent, _, detail in rows:
         loop = None if _CONSTANT.fullmatch(detail) else parse_loop(detail, schema)
@@ -57,8 +57,9 @@ def read_plan(
     if not _resolve(lines, lines, candidates(text, schema, _derived(lines)), schema):
         _resolve_by_twin(sql, lines, schema, explain)
 
-    writes = [] if _only_reads(text) else keys.writes(text)
-    for_keys = lookups(writes, keys.referring_to)
+    only_reads = _only_reads(text)
+    writes = [] if only_reads else keys.writes(text)
+    for_keys = lookups(writes, keys.referring_to) if writes else []
     checked = {scan["table"] for scan in for_keys}
 
     def in_bytecode() -> list[list[Node]]:
@@ -69,16 +70,16 @@ def read_plan(
         return found or [[]]
 
     try:
-        own = _without_key_checks(root.below, writes, keys, text)
+        own = _without_key_checks(root.below, writes, keys, text) if writes else root.below
         tree = _TreeBuilder(schema, lambda: in_bytecode()[0], text).select(own, _order_keys(text))
         native = "\n".join(_native(root.below))
     except RecursionError:
         raise GqtError("the plan is nested too deeply") from None
-    if not _only_reads(text):
+    if not only_reads:
         listed = {line.target.table for line in lines if line.target}
         tree = _with_unlisted_reads(tree, listed, *in_bytecode())
     physical = with_lookups(tree or {"node": "Statement", "may_read": False}, for_keys)
-    return Plan({"physical_plan": physical}, SHOWS, native)
+    return Plan({"physical_plan": physical}, SHOWS, native, sql=planned)
 
 
 def _without_key_checks(
@@ -141,7 +142,9 @@ def _resolve(
             targets = {one for one in targets if one.table == table} or {
                 Target(table, line.loop.name)
             }
-        if len({(target.table, target.derived) for target in targets}) == 1:
+        if len(targets) == 1:
+            (line.target,) = targets
+        elif len({(target.table, target.derived) for target in targets}) == 1:
             line.target = min(targets, key=lambda target: target.binding)
         elif not targets and (line.loop.virtual or name.startswith("(")):
             line.target = Target(None, line.loop.name, name)
@@ -276,7 +279,7 @@ def _join(outer: Node, inner: Node, loop: Loop | None) -> Node:
 def _order_keys(text: list[str]) -> list[str]:
     """The keys of the outermost ORDER BY, of which the plan says nothing."""
     keys: list[list[str]] = []
-    start = next((n for n, word in enumerate(text) if word.lower() == "order"), len(text))
+    start = [*map(str.lower, text), "order"].index("order")
     depth, previous = text[:start].count("(") - text[:start].count(")"), ""
     for word in text[start:]:
         lower = word.lower()

@@ -78,23 +78,29 @@ def _searches(
     terms: str, index: str | None, key: Index | None, keys: Sequence[str] = ()
 ) -> IndexQuery | None:
     """`keys` are those of the index, which spell out what the terms call `<expr>`."""
-    leaves: list[IndexQuery] = []
-    position = 0
+    rowid = key.columns[0] if key and key.name == ROWID else ROWID
+    leaves: list[IndexQuery] = [
+        {"kind": "search", "index": index, "column": column, "search": search}
+        for column, search in _terms(terms, rowid, tuple(keys))
+    ]
+    return all_of(leaves)
+
+
+@lru_cache(maxsize=1024)
+def _terms(terms: str, rowid: str, keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each column that is searched, with its search."""
+    searched, position = [], 0
     for term in terms.split(" AND "):
         if found := _TERM.fullmatch(term):
             columns = found["row"].split(",") if found["row"] else [found["column"]]
             for place, column in enumerate(columns, position):
-                if column == ROWID and key and key.name == ROWID:
-                    column = key.columns[0]
+                column = rowid if column == ROWID else column
                 search = term if found["row"] else column + found["test"]
-                if column == "<expr>" and place < len(keys):
-                    column = keys[place]
-                leaves.append(
-                    {"kind": "search", "index": index, "column": column, "search": search}
-                )
+                spelt_out = column == "<expr>" and place < len(keys)
+                searched.append((keys[place] if spelt_out else column, search))
             # Both ends of a range are on the key that follows the equalities.
             position += found["test"].startswith("=")
-    return all_of(leaves)
+    return searched
 
 
 def in_operator_scan(detail: str, schema: Schema, looped: Callable[[], list[Node]]) -> Node | None:

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import TypeVar
 
 from gqt import GqtError
@@ -51,8 +51,7 @@ class Deadline:
         try:
             try:
                 self._watchdog.watch(self if signalled or self._cancel else None)
-                with ctrl_c.listening() if self._cancel else nullcontext():
-                    result = work()
+                result = work()
             finally:
                 self._watchdog.watch(None)
         except (Exception, KeyboardInterrupt):

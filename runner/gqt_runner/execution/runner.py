@@ -230,6 +230,8 @@ class Runner:
             usual = MOST_TIMEOUT_MS if can.has(Timing) else project.config.timeout_ms
             cancelling = can.get(Cancelling)
             cancel = cancelling.cancel if cancelling else None
+            if cancel:
+                cleanup.enter_context(self._watchdog.ctrl_c.listening())
             deadline = Deadline(self._watchdog, case.options.timeout_ms or usual, cancel)
             work = project.keeps_work(case.options) and case.options.snapshot
             yield OpenCase(case, started, session, can, deadline, work)

@@ -120,6 +120,9 @@ def _stored(
     if not path.exists():
         return None, compare_snapshots(None, new)
     text = read_text(path)
+    with deep_nesting():
+        if new.is_spelled_by(text):
+            return new, []
     old = parse_snapshot(text, path, validate=False)
     with deep_nesting(), suppress(LookupError, TypeError, AttributeError, ValueError):
         same_plans = same(old.queries, new.queries) or not compare_snapshots(old, new, sections)
