@@ -107,7 +107,7 @@ def upgrade(root, old, new):
     for (fate, what), count in sorted(counts.items()):
         print(f"{count:5} {fate}: {what}")
     print("\npytest's summary:", *summary.rpartition("- gqt -")[2].split("\n")[1:SCREEN], sep="\n")
-    diff = new.run("gqt_runner", "diff", "HEAD").stdout
+    diff = new.run("gqt_runner", "diff", "--base", "HEAD").stdout
     print("\ngqt diff:", *diff.split("\n")[:SCREEN], sep="\n", flush=True)
     return not (counts["left", "spelling alone"] or counts["taken", "more work"])
 

@@ -44,6 +44,11 @@ def directed_change(
     # A reader skips by whole row groups, and even a large fixture may have only one.
     if work and direction is Direction.NEUTRAL and _lost_pushdown(old, new, differences):
         direction = Direction.UNKNOWN
+    if work and work.direction is Direction.NEUTRAL:
+        # Among harms, the first is one that equal work does not clear.
+        judged.sort(
+            key=lambda one: _of_harm_unseen(one[0], work).rank if one[1] is Direction.WORSE else 0
+        )
     ordered = tuple(sorted((one for one, _ in judged), key=lambda one: one.rank))
     amount = work or cost
     return Change(key, ordered, direction, amount.growth if amount else 1, old, new)
@@ -111,7 +116,9 @@ def _with_work(judged: list[tuple[Difference, Direction]], work: WorkPair) -> Di
     if work.direction is not Direction.NEUTRAL:
         return Direction.WORSE if any(one.field == "count" for one in harm) else work.direction
     if harm:
-        return min((_of_harm_unseen(one, work) for one in harm), key=lambda way: way.rank)
+        rest = _with_work([(one, way) for one, way in judged if way is not Direction.WORSE], work)
+        ways = [_of_harm_unseen(one, work) for one in harm] + [rest] * (not rest.is_safe)
+        return min(ways, key=lambda way: way.rank)
     direction = _of_plans(judged)
     if direction is Direction.BETTER and work.new > work.old:
         return Direction.NEUTRAL

@@ -29,18 +29,19 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
         with runner.open(case, engine) as run:
             opened = True
             judged, notes = judge_case(run), _notes(run)
-        if not judged.failures and not case.options.xfail:
-            if not (policy.snapshots and case.options.snapshot):
-                return Verdict("passed", note="; ".join(notes))
-            version, top = run.started.version, Location(case.path, 1)
-            namesakes = partial(namesakes_of_case, project, case.path.parent, snapshot, engine)
-            observed = Observed(case, engine, version, judged.observations, top, namesakes)
-            verdict = compare_with_stored(project, snapshot, observed, policy.update)
-            if run.wants_work and run.why_uncounted:
-                notes.append(f"work is left out, since {run.why_uncounted}")
-            changed = [change.query for change in verdict.changes or () if verdict.failures]
-            failures = [*verdict.failures, *_masked(judged, changed)]
-            return replace(verdict, failures=failures, note="; ".join(notes))
+            # A failure that says why a probe was lost asks the session for its tables.
+            if not judged.failures and not case.options.xfail:
+                if not (policy.snapshots and case.options.snapshot):
+                    return Verdict("passed", note="; ".join(notes))
+                version, top = run.started.version, Location(case.path, 1)
+                namesakes = partial(namesakes_of_case, project, case.path.parent, snapshot, engine)
+                observed = Observed(case, engine, version, judged.observations, top, namesakes)
+                verdict = compare_with_stored(project, snapshot, observed, policy.update)
+                if run.wants_work and run.why_uncounted:
+                    notes.append(f"work is left out, since {run.why_uncounted}")
+                changed = [change.query for change in verdict.changes or () if verdict.failures]
+                failures = [*verdict.failures, *_masked(judged, changed)]
+                return replace(verdict, failures=failures, note="; ".join(notes))
         failures = [_with_sizes(failure, judged) for failure in judged.failures]
     except Unsupported as error:
         # Else one added statement would switch off every check of the case, unseen by the gate.

@@ -220,3 +220,20 @@ def test_format_1_is_compared_on_what_it_holds():
     )
     assert not compare_snapshots(Snapshot("e", "1", {"q": entry()}, format=1), new)
     assert compare_snapshots(Snapshot("e", "1", {"q": entry()}), new)[0].direction == "worse"
+
+
+def joined_with(big, *small):
+    """`t` is large, and read whole in any case. `few` is too small to show harm."""
+    tree = {"node": "HashJoin", "inputs": [big, *(one | {"table": "few"} for one in small)]}
+    return entry(tree) | {"work": {"rows": 30_000, "tables": {"t": 20_000, "few": 3}}}
+
+
+def test_the_harm_that_work_does_not_clear_comes_first():
+    old, new = joined_with(scan("b"), scan("b")), joined_with(scan(), scan())
+    [change] = compare({"q": old}, {"q": new})
+    assert change.headline.startswith("worse: few: index_probe")
+
+
+def test_a_harm_that_work_clears_settles_no_other_doubt():
+    assert direction(joined_with(scan("b")), joined_with(scan())) == "neutral"
+    assert direction(joined_with(scan("b")), joined_with(scan(), scan())) == "unknown"

@@ -47,3 +47,16 @@ def test_the_summary_notes_an_engine_that_cannot_count(project):
     project.write("cases/a.gqt", CASE.format("work: true\nsettings: {threads: 2}", 10))
     project.update().passed("duckdb: work is left out, since the engine cannot count it")
     assert "work" not in json.dumps(project.json(SNAPSHOT))
+
+
+def test_a_lost_probe_is_reported_with_its_work_and_its_cause_on_postgres(project):
+    require("postgres")
+    head = "--- runner\nwork: true\n--- schema\n"
+    head += "CREATE TABLE t AS SELECT i FROM generate_series(1, 5000) i; CREATE INDEX ON t (i);\n"
+    with closing(Runner()) as runner:
+        for column, update in (("i", Update.ALL), ("abs(i)", Update.SAFE)):
+            query = f"--- query name: q\nSELECT i FROM t WHERE {column} = 7"
+            case = read_case(project.write("cases/a.gqt", head + query))
+            found = decide(runner, case, "postgres", project.root / "a.json", Policy(update))
+    assert "worse: 1 -> 5,000 rows of work" in found.message()
+    assert "why: " in found.message()
