@@ -12,6 +12,7 @@ from pathlib import Path
 
 from gqt import Batches, Fixture, GqtError, Location, Record
 from gqt.errors import shorten, suggest
+from gqt.installation import install_hint
 from gqt.text import LongFloat, parse_json, read_text
 from gqt_engines.common.values import Field, Values
 
@@ -230,7 +231,7 @@ def _from_parquet(table: str, path: Path, schema: Sequence[Field]) -> TableRows:
         import pyarrow as pa
         from pyarrow import parquet
     except ImportError:
-        hint = "pip install pyarrow, or give the rows as .csv or .jsonl"
+        hint = f"{install_hint('parquet')}, or give the rows as .csv or .jsonl"
         raise GqtError("reading Parquet needs pyarrow", at, hint) from None
     try:
         read = parquet.ParquetFile(path).read()

@@ -1,13 +1,14 @@
 """The engine's entry point. Linting a case loads neither Arrow nor Lance."""
 
 from collections.abc import Mapping
-from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
 from gqt import Fixture, GqtError, Session, Workspace
 from gqt.engine import Building, Capabilities, Linting, check_settings
 from gqt.errors import suggest
+from gqt.installation import installed
+from gqt_engines.lance import lance_version
 
 _FILE_FORMATS = ("stable", "legacy")
 
@@ -25,7 +26,7 @@ class GraphEngine:
 
     def version(self) -> str:
         # The planner is ours, so its version matters as much as that of the tables' library.
-        return f"{metadata.version('pytest-gqt')} on Lance {metadata.version('pylance')}"
+        return f"{installed().version} on Lance {lance_version('graph')}"
 
     def lint(self, text: str, role: Literal["schema", "query", "mutate"]) -> None:
         from gqt_engines.graph.language.schema_parser import parse_declarations

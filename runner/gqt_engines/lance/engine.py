@@ -10,11 +10,20 @@ from typing import TYPE_CHECKING, Literal
 
 from gqt import EngineUnavailable, Fixture, GqtError, Location, Source, StatementError, Workspace
 from gqt.engine import Building, Capabilities, Indexing, Linting, check_settings
+from gqt.installation import install_hint
 from gqt_engines.lance.tables import private_copy
 from gqt_engines.sql import statements
 
 if TYPE_CHECKING:
     from gqt_engines.lance.session import LanceSession
+
+
+def lance_version(engine: str) -> str:
+    try:
+        return metadata.version("pylance")
+    except metadata.PackageNotFoundError:
+        cause = f"the {engine} engine needs pylance, which is not installed"
+        raise EngineUnavailable(cause, hint=install_hint(engine)) from None
 
 
 class LanceEngine:
@@ -25,11 +34,7 @@ class LanceEngine:
         check_settings(settings, {})
 
     def version(self) -> str:
-        try:
-            return metadata.version("pylance")
-        except metadata.PackageNotFoundError:
-            hint = "pip install 'pylance>=15,<16'"
-            raise EngineUnavailable("pylance is not installed", hint=hint) from None
+        return lance_version("lance")
 
     def build(self, fixture: Fixture, folder: Path) -> None:
         from gqt_engines.lance.session import LanceSession

@@ -24,6 +24,7 @@ from gqt.engine import (
     Stopping,
     Work,
 )
+from gqt.installation import install_hint
 from gqt.statistics import Mask, Statistics
 from gqt_engines.postgres.cursors import as_sent, server_version
 from gqt_engines.postgres.placeholders import PLACEHOLDER
@@ -158,5 +159,5 @@ def _require_psycopg(what: str) -> None:
     try:
         import_module("psycopg")
     except ImportError:
-        hint = "pip install 'pytest-gqt[postgres]'"
+        hint = install_hint("postgres")
         raise EngineUnavailable(f"{what} needs psycopg", hint=hint) from None

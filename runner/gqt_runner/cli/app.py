@@ -12,6 +12,7 @@ import typer
 
 from gqt import GqtError
 from gqt.errors import printable
+from gqt.installation import is_slim, refuse_both
 
 app = typer.Typer(
     help="Golden-file regression tests for query plans.",
@@ -20,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+_FIRST_ENGINE = "sqlite" if is_slim() else "graph"
 _PYTEST_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
@@ -113,7 +115,9 @@ def verify(
 
 @app.command()
 def init(
-    engine: Annotated[str, typer.Option(metavar="NAME", help="The first case's engine.")] = "graph",
+    engine: Annotated[
+        str, typer.Option(metavar="NAME", help="The first case's engine.")
+    ] = _FIRST_ENGINE,
     guard: Annotated[
         bool, typer.Option("--guard", help="Guard the tests that there are, and write no case.")
     ] = False,
@@ -261,6 +265,7 @@ def main() -> None:
     # Trees are drawn with characters that a legacy console or a pipe in the C locale lacks.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        refuse_both()
         app(prog_name="gqt")
     except GqtError as error:
         print(printable(str(error)), file=sys.stderr)

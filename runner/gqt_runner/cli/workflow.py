@@ -2,30 +2,31 @@
 
 import json
 import shlex
-from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 from gqt import Location
+from gqt.installation import installed, is_slim, offers
 from gqt.text import read_text
 from gqt_runner.project import Toml, checkout_root
 
-_NAME = "pytest-gqt"
+_SLIM_FOLDER = "packaging/slim"
 _FOR_TESTS = ("test", "tests", "testing", "dev")
 
 
 def github_files(project: Path, engine: str) -> dict[Path, str]:
     """They go at the top of the checkout, which is the one place where GitHub looks."""
     top = checkout_root(project) or project
-    extras = distribution(_NAME).metadata.get_all("Provides-Extra", [])
-    extra = f"[{engine}]" if engine in extras else ""
+    name, extra = installed().name, f"[{engine}]" if offers(engine) else ""
     origin = _origin()
     folder = json.dumps(project.relative_to(top).as_posix(), ensure_ascii=False)
     workflow = Template(_starter("workflow.yml.txt")).substitute(
+        name=name,
         extra=extra,
+        subdirectory=f"#subdirectory={_SLIM_FOLDER}" if is_slim() else "",
         # A JSON string is a YAML string.
-        requirement=json.dumps(f"{_NAME}{extra} @ {origin}" if origin else f"./{_wheel()}{extra}"),
+        requirement=json.dumps(f"{name}{extra} @ {origin}" if origin else f"./{_wheel()}{extra}"),
         folder=folder,
         dependencies=_install_step(project, folder),
     )
@@ -66,9 +67,10 @@ def install_advice(project: Path) -> str | None:
     wheel = (checkout_root(project) or project) / _wheel()
     if _origin() or wheel.exists():
         return None
+    source = "PATH/TO/pytest-gqt" + (f"/{_SLIM_FOLDER}" if is_slim() else "")
     return (
         f"The workflow installs {Location(wheel)}, so commit that wheel:\n"
-        f"`pip wheel --no-deps --wheel-dir {Location(wheel.parent)} PATH/TO/{_NAME}` builds it.\n"
+        f"`pip wheel --no-deps --wheel-dir {Location(wheel.parent)} {source}` builds it.\n"
         "Or set the workflow's REQUIREMENT to a git URL."
     )
 
@@ -78,12 +80,12 @@ def _starter(name: str) -> str:
 
 
 def _wheel() -> str:
-    return f"vendor/pytest_gqt-{distribution(_NAME).version}-py3-none-any.whl"
+    return f"vendor/{installed().name.replace('-', '_')}-{installed().version}-py3-none-any.whl"
 
 
 def _origin() -> str | None:
     """The address that this copy was installed from, if another machine could use it too."""
-    record = json.loads(distribution(_NAME).read_text("direct_url.json") or "{}")
+    record = json.loads(installed().read_text("direct_url.json") or "{}")
     url, source = record.get("url", ""), record.get("vcs_info")
     if not url.startswith("https://"):
         return None

@@ -11,6 +11,7 @@ from functools import cache
 
 from gqt import Engine, EngineUnavailable
 from gqt.engine import Stopping
+from gqt.installation import install_hint, offers
 from gqt_runner.execution.capabilities import CheckedCapabilities
 from gqt_runner.project import engine_entry_point
 
@@ -33,7 +34,7 @@ def load_engine(name: str, settings: Mapping[str, object]) -> LoadedEngine:
     except ImportError as error:
         cause = f"the {name} engine cannot be imported: {error}"
         hint = f"install the package that provides `{error.name}`"
-        raise EngineUnavailable(cause, hint=hint) from None
+        raise EngineUnavailable(cause, hint=install_hint(name) if offers(name) else hint) from None
     return LoadedEngine(name, engine, CheckedCapabilities(engine, name))
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from gqt import GqtError
 from gqt.errors import printable
+from gqt.installation import refuse_both
 from gqt_runner.pytest_glue.python_tests import CollectedTests
 from gqt_runner.pytest_glue.state import State
 from gqt_runner.pytest_glue.summary import Summary, SummaryLine
@@ -21,6 +23,10 @@ def close_run(
     """Gives the lines of the summary, and fails the run if one of them says so."""
     summary = Summary(state, reports).close(paths, collected)
     lines = [(printable(text), fails) for text, fails in summary]
+    try:
+        refuse_both()
+    except GqtError as error:
+        lines.append((str(error), True))
     if session.config.getoption("gqt_report"):
         from gqt_runner.pytest_glue.run_report import write_report
 

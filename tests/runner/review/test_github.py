@@ -13,6 +13,7 @@ import pytest
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
+from gqt import installation
 from gqt_runner.cli import workflow
 from gqt_runner.review import github
 from support import REPO
@@ -121,7 +122,7 @@ def test_init_writes_our_action_and_template_at_the_top_of_the_checkout(repo):
 def test_the_workflow_installs_from_where_this_copy_came(project, monkeypatch, origin, requirement):
     project.write("info/METADATA", "Name: pytest-gqt\nVersion: 2.0\nProvides-Extra: duckdb\n")
     project.write("info/direct_url.json", json.dumps(origin))
-    monkeypatch.setattr(workflow, "distribution", lambda _: PathDistribution(project.root / "info"))
+    monkeypatch.setattr(installation, "_found", lambda: [PathDistribution(project.root / "info")])
     text = workflow.github_files(project.root, "duckdb")[project.root / ".github/workflows/gqt.yml"]
     assert f'REQUIREMENT: "{requirement}"' in text
 

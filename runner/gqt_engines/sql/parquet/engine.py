@@ -24,6 +24,7 @@ from gqt.engine import (
     Table,
     check_settings,
 )
+from gqt.installation import install_hint
 from gqt_engines.common import Field, fixture_rows, record_rows
 from gqt_engines.common.arrow import fields_of
 from gqt_engines.sql import run_scripts, write_each
@@ -60,7 +61,7 @@ class ParquetEngine:
         try:
             return metadata.version(self.distribution)
         except metadata.PackageNotFoundError:
-            hint = f"pip install 'pytest-gqt[{self.name}]'"
+            hint = install_hint(self.name)
             raise EngineUnavailable(f"{self.distribution} is not installed", hint=hint) from None
 
     def environment(self) -> Mapping[str, str]:
