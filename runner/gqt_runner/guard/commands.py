@@ -32,12 +32,16 @@ class _Found(NamedTuple):
 
 
 def findings_text(*, as_json: bool) -> str:
-    """New ones first, then by kind, and then those that the most tests meet."""
+    """By production's rows where those are known, then new ones first, then by kind and tests."""
     project = _project()
     tally = read_last_run(project)
+    sized = any(
+        one.rows is not None for of in tally.engines.values() for one in of.findings.values()
+    )
     found = sorted(
         _found(project, tally),
         key=lambda one: (
+            -tally.engines[one.engine].weight(one.finding) if sized else 0,
             one.known,
             one.finding.rank[0],
             -len(one.evidence.tests),

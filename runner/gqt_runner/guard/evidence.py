@@ -1,5 +1,6 @@
 """What a run has found. It is plain data, since xdist's workers and `gqt findings` pass it on."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any, NamedTuple
@@ -8,6 +9,8 @@ from gqt.findings import Finding, Kind
 
 SourceLine = tuple[str, int]
 """A file, from the project's root, and a line of it."""
+
+_SMALL_TABLE = 1000
 
 
 class Example(NamedTuple):
@@ -31,12 +34,15 @@ class Evidence:
     tests: set[str] = field(default_factory=set)
     times: int = 0
     """For a repeat, the most times that one call sent it."""
+    rows: int | None = None
+    """Those of its table in production, if statistics say."""
 
     def add(self, other: "Evidence") -> None:
         self.example = min(self.example, other.example, key=lambda example: example[:2])
         self.senders |= other.senders
         self.tests |= other.tests
         self.times = max(self.times, other.times)
+        self.rows = None if self.rows is None or other.rows is None else max(self.rows, other.rows)
 
 
 @dataclass(slots=True)
@@ -48,6 +54,16 @@ class EngineTally:
 
     def add(self, finding: Finding, evidence: Evidence) -> None:
         self.findings.setdefault(finding, evidence).add(evidence)
+
+    def is_minor(self, finding: Finding) -> bool:
+        """Whether its table is too small in production for it to fail a run."""
+        rows = self.findings[finding].rows
+        return finding.kind is not Kind.REPEAT and rows is not None and rows < _SMALL_TABLE
+
+    def weight(self, finding: Finding) -> float:
+        """The rows of its table. One of unknown size counts as larger than any."""
+        rows = self.findings[finding].rows
+        return -1 if finding.kind is Kind.UNPLANNED else math.inf if rows is None else rows
 
     def note_indexed(self, table: str, columns: Iterable[str]) -> None:
         self.indexed.setdefault(table, set()).update(columns)
@@ -90,12 +106,12 @@ class Tally:
 
 def _as_data(finding: Finding, evidence: Evidence) -> list[object]:
     kind, *key = astuple(finding)
-    seen = sorted(evidence.senders), sorted(evidence.tests), evidence.times
+    seen = sorted(evidence.senders), sorted(evidence.tests), evidence.times, evidence.rows
     return [[kind.value, *key], list(evidence.example), *seen]
 
 
 def _from_data(data: Any) -> tuple[Finding, Evidence]:
-    (kind, table, by, sender, error), (lines, *shown), senders, tests, times = data
+    (kind, table, by, sender, error), (lines, *shown), senders, tests, times, rows = data
     example = Example(tuple(map(tuple, lines)), *shown)
     finding = Finding(Kind(kind), table, tuple(by), sender, error)
-    return finding, Evidence(example, set(map(tuple, senders)), set(tests), times)
+    return finding, Evidence(example, set(map(tuple, senders)), set(tests), times, rows)

@@ -160,7 +160,8 @@ class _Statement:
     def flaw_of(self, read: _Read) -> Flaw | None:
         if read.whole:
             return self._full_scan(read)
-        return self._weak_probe(read) if read.weakly_probed else None
+        weak = read.weakly_probed and not read.scan.get("narrow")
+        return self._weak_probe(read) if weak else None
 
     def _full_scan(self, read: _Read) -> Flaw | None:
         if read.unreadable:

@@ -22,7 +22,7 @@ class _Verdict:
     """On all the statements that have one text and one shape of plan."""
 
     def __init__(self, plan: Plan | None, catalog: Catalog, error: str = "") -> None:
-        self._plan, self._catalog = plan, catalog
+        self._plan, self.catalog = plan, catalog
         self._flaws = flaws_in(plan, catalog) if plan else []
         self._repeats: dict[str, Flaw | None] = {}
         if plan and (unknown := unknown_reads(plan.physical)):
@@ -35,7 +35,7 @@ class _Verdict:
 
     def repeat(self, sender: str) -> Flaw | None:
         if self._plan and sender not in self._repeats:
-            self._repeats[sender] = repeat_in(self._plan, self._catalog, sender)
+            self._repeats[sender] = repeat_in(self._plan, self.catalog, sender)
         return self._repeats.get(sender)
 
 
@@ -53,9 +53,9 @@ class Inspector:
             try:
                 verdict, sender = self._verdict(sent), self._sender(sent)
                 for flaw in verdict.flaws(sender) if sent in backlog.sent else ():
-                    self._note(flaw, sent, test)
+                    self._note(flaw, verdict, sent, test)
                 if sent in backlog.repeated and (repeat := verdict.repeat(sender)):
-                    self._note(repeat, sent, test, backlog.repeated[sent])
+                    self._note(repeat, verdict, sent, test, backlog.repeated[sent])
             except Exception as error:
                 self._tally.errors.add(reason(error))
 
@@ -90,7 +90,7 @@ class Inspector:
             self._of_shape[shape] = _Verdict(plan, catalog)
         return self._of_shape[shape]
 
-    def _note(self, flaw: Flaw, sent: Sent, test: str, times: int = 0) -> None:
+    def _note(self, flaw: Flaw, verdict: _Verdict, sent: Sent, test: str, times: int = 0) -> None:
         finding, tally = flaw.finding, self._tally.of(sent.engine)
         if self._ignores(finding.table):
             return
@@ -100,7 +100,8 @@ class Inspector:
         example = Example(tuple(dict.fromkeys(lines)), sent.query, flaw.columns)
         if finding not in tally.findings or example[:2] < tally.findings[finding].example[:2]:
             example = _with_fix(example, flaw, sent)
-        tally.add(finding, Evidence(example, set(lines), {test} - {""}, times))
+        rows = table.rows if (table := verdict.catalog.get(finding.table)) else None
+        tally.add(finding, Evidence(example, set(lines), {test} - {""}, times, rows))
 
     def _sender(self, sent: Sent) -> str:
         place = sent.run_at or sent.built_at
@@ -150,4 +151,4 @@ def _indexed(table: Table) -> set[str]:
 
 def _shape(node: Node) -> Hashable:
     how = node.get("binding"), node.get("access"), *index_names(node), *probed_columns(node)
-    return node["node"], node.get("table"), *how
+    return node["node"], node.get("table"), node.get("narrow"), *how

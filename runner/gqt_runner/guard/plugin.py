@@ -11,6 +11,7 @@ import pytest
 from gqt import GqtError
 from gqt.errors import printable
 from gqt.failure import failures_of
+from gqt.statistics import Statistics, read_statistics
 from gqt_runner.capture import Roles
 from gqt_runner.guard.evidence import Tally
 from gqt_runner.guard.extent import Extent
@@ -29,12 +30,14 @@ def guard_plugins(config: pytest.Config, state: State) -> list[object]:
     project = state.runner.project(config.rootpath)
     try:
         settings = project.config.guard
+        named = settings.statistics if settings else None
+        statistics = None if named is None else read_statistics(project.root / named)
     except GqtError as error:
         raise pytest.UsageError(printable(str(error))) from None
     if config.getoption("collectonly") or not (settings or config.getoption("gqt_guard")):
         return []
     tally, extent = Tally(), Extent(config)
-    watching = Watching(config, project, settings or GuardConfig(), tally, extent)
+    watching = Watching(config, project, settings or GuardConfig(), statistics, tally, extent)
     if hasattr(config, "workerinput"):
         return [watching]
     return [watching, extent, Judging(project, state, tally, extent)]
@@ -62,6 +65,7 @@ class Watching:
         config: pytest.Config,
         project: Project,
         settings: GuardConfig,
+        statistics: Statistics | None,
         tally: Tally,
         extent: Extent,
     ) -> None:
@@ -71,7 +75,7 @@ class Watching:
         self._config, self._tally, self._extent = config, tally, extent
         roles = Roles(project.root, settings.application, config.getini("python_files"))
         self._orms = _installed_orms(roles)
-        self._watcher = Watcher(roles, settings.repeats, tally)
+        self._watcher = Watcher(roles, settings.repeats, tally, statistics)
         self._inspector = Inspector(roles, settings.ignore, tally)
         self._collected: set[str] = set()
         self._test, self._planning = "", Lock()

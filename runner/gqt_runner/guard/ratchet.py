@@ -59,15 +59,23 @@ class Ratchet:
         path, stored = golden_path(self._project, engine), read_golden(self._project, engine)
         indexed = {table: sorted(keys) for table, keys in found.indexed.items() if keys}
         may_write = not self._unfit
+        # A minor finding is not recorded, so that it fails once its table has grown.
+        minor = set(filter(found.is_minor, found.findings)) - set(stored.known if stored else ())
+        failing = found.findings.keys() - minor
         if stored is None and may_write and self._update in (Update.ALL, Update.NEW):
-            stored = GoldenFile(dict.fromkeys(found.findings, ""), indexed)
+            stored = GoldenFile(dict.fromkeys(failing, ""), indexed)
             self._write(engine, stored, f"recorded {counted(len(stored.known), 'finding')} in")
         golden = stored or GoldenFile()
-        new = _worst_first(found.findings.keys() - golden.known.keys())
+        new = sorted(failing - golden.known.keys(), key=lambda one: (-found.weight(one), one.rank))
         gone = [] if self._unfit else _worst_first(golden.known.keys() - found.findings.keys())
         root, notes = self._project.root, self._ruling.notes
         self._ruling.failures += [failure_of(one, found.findings[one], golden, root) for one in new]
         self._ruling.held[path] = checked and not new
+        notes += [
+            f"too small to fail, with {counted(found.findings[one].rows or 0, 'row')} "
+            f"in production: {one}  ({one.id})"
+            for one in _worst_first(minor)
+        ]
         notes += [f"gone: {finding}  ({finding.id})" for finding in gone]
         if stored is None and (new or self._update is not Update.OFF):
             self._explain_missing(path)
@@ -82,7 +90,7 @@ class Ratchet:
             notes.append("UPDATE_SNAPSHOTS=1 on a passing run removes what is gone, for good")
         elif new and self._update is not Update.OFF:
             notes.append("updating never adds a finding: mend it, or allow it with a reason")
-        counts = f"{len(found.findings) - len(new):,} known, {len(new):,} new, {len(gone):,} gone"
+        counts = f"{len(failing) - len(new):,} known, {len(new):,} new, {len(gone):,} gone"
         notes.append(
             f"{engine}: {counted(found.statements, 'statement')} checked; findings: {counts}"
         )

@@ -12,7 +12,8 @@ from threading import Lock
 from typing import NamedTuple
 
 from gqt import StatementError
-from gqt.engine import Borrowing, Copying, Outline, PlanningCopy, Stopping
+from gqt.engine import Borrowing, Copying, CopyingAtSize, Outline, PlanningCopy, Stopping
+from gqt.statistics import Statistics
 from gqt_runner.capture import (
     Origin,
     Place,
@@ -64,7 +65,10 @@ class Backlog:
 
 
 class Watcher:
-    def __init__(self, roles: Roles, repeats: int, tally: Tally) -> None:
+    def __init__(
+        self, roles: Roles, repeats: int, tally: Tally, statistics: Statistics | None = None
+    ) -> None:
+        self._statistics = statistics
         self._roles, self._senders = roles, Senders(roles)
         self._repeats, self._tally = repeats, tally
         self._engines: dict[str, LoadedEngine] = {}
@@ -166,8 +170,15 @@ class Watcher:
         copies = {} if self._copies is None else self._copies
         key = id(sending.database or sending.source), id(sending.connection)
         if key not in copies:
-            copies[key] = engine.can.need(Copying, "be guarded").copy_of(sending.connection)
+            copies[key] = self._new_copy(engine, sending.connection)
         return copies[key]
+
+    def _new_copy(self, engine: LoadedEngine, connection: object) -> PlanningCopy:
+        """On an engine that the statistics are not from, every table counts as large."""
+        if self._statistics and self._statistics.engine == engine.name:
+            copying = engine.can.need(CopyingAtSize, "be guarded with `statistics`")
+            return copying.copy_at_size(connection, self._statistics)
+        return engine.can.need(Copying, "be guarded").copy_of(connection)
 
     def _load_engine(self, drivers: Sequence[str]) -> LoadedEngine:
         engine = engine_of_drivers(drivers)

@@ -33,6 +33,8 @@ def failure_of(finding: Finding, evidence: Evidence, golden: GoldenFile, root: P
     lines = [f"run by {spelled(one)}" for one in runners]
     if others := sorted(evidence.senders - set(example.senders)):
         lines.append(f"also from {listing(map(spelled, others), _MOST_SENDERS)}")
+    if evidence.rows is not None:
+        lines.append(f"{finding.table} has {counted(evidence.rows, 'row')} in production")
     if evidence.times:
         lines.append(f"sent {evidence.times:,} times in one call")
     if tests := sorted(evidence.tests):

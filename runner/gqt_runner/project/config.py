@@ -36,6 +36,8 @@ class GuardConfig:
     """Globs of tables."""
     repeats: int = 3
     """How many times one call must send a statement, for that to be a finding."""
+    statistics: str | None = None
+    """A file from `gqt statistics pull`, from the project's root."""
 
 
 @dataclass(frozen=True, slots=True)

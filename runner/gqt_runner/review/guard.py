@@ -42,6 +42,9 @@ def guard_edits(old: GuardConfig | None, new: GuardConfig | None) -> Iterator[Ed
     details = [f"ignore has {glob}" for glob in new.ignore if glob not in old.ignore]
     if new.repeats > old.repeats:
         details.append(f"repeats {old.repeats} -> {new.repeats}")
+    # Findings on the tables that it calls small do not fail.
+    if new.statistics and new.statistics != old.statistics:
+        details.append(f"statistics {arrow(old.statistics, new.statistics)}")
     # Our guess may see less than the globs that it replaces, or more.
     only_widened = old.application and set(old.application) <= set(new.application)
     if old.application != new.application and not only_widened:

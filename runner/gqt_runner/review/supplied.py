@@ -37,6 +37,8 @@ def _size_edit(versions: Versions, path: str) -> str | None:
     """Other statistics, or another scale, can hide what a migration does to plans."""
     old, new = versions.old, versions.new
     folder, _, name = path.rpartition("/")
+    if name.endswith(".json") and old.has(path) and _is_the_guards(new, path):
+        return "given other statistics"
     if name not in ("statistics.json", "fixture.toml"):
         return None
     if not all(any(one.startswith(f"{folder}/") for one in tree.paths) for tree in (old, new)):
@@ -50,6 +52,12 @@ def _size_edit(versions: Versions, path: str) -> str | None:
         )
         return "given another scale" if was != now else None
     return None
+
+
+def _is_the_guards(tree: ListedTree, path: str) -> bool:
+    project = tree.project(path)
+    named = project.config.guard and project.config.guard.statistics
+    return bool(named and posixpath.normpath(tree.relative(project.root / named)) == path)
 
 
 def _stays(versions: Versions, path: str) -> bool:
