@@ -1,5 +1,6 @@
 """The pytest hooks. Nothing more is imported until a run has something to do with plans."""
 
+import os
 import re
 from collections.abc import Generator
 from pathlib import Path
@@ -12,6 +13,12 @@ from gqt_runner import CASE_ENDINGS, PLANS_FOLDER
 if TYPE_CHECKING:
     from gqt_runner.capture import Plans
     from gqt_runner.pytest_glue import CollectedTests, State
+
+_TAKE_A_VALUE = ("--gqt-engines", "--gqt-receipt", "--gqt-report")
+_CONFIGURATIONS = (
+    *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
+    *("pyproject.toml", "tox.ini", "setup.cfg"),
+)
 
 _STATE = pytest.StashKey["State"]()
 _PLANS_FOLDERS = pytest.StashKey[set[Path]]()
@@ -47,19 +54,36 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
-    """pytest looks for its configuration before it knows our options, and so starts from an earlier
-    receipt as if that were a test. Where it then found none, it is started again, with an `=`.
+    """pytest looks for its configuration before it knows our options, and so takes a value that
+    names a file, such as an earlier report, for a test. If that misled it, it starts again.
     """
-    words, file = list(config.invocation_params.args), config.getoption("gqt_receipt")
-    if config.inipath or "--gqt-receipt" not in words or not Path(file).exists():
+    given = config.invocation_params
+    words = list(given.args)
+    for at in reversed(range(len(words) - 1)):
+        if words[at] in _TAKE_A_VALUE and os.path.exists(given.dir / words[at + 1]):
+            words[at : at + 2] = [f"{words[at]}={words[at + 1]}"]
+    if len(words) == len(given.args) or _has_nearest_configuration(config):
         return None
-    at = words.index("--gqt-receipt")
-    words[at : at + 2] = [f"--gqt-receipt={words[at + 1]}"]
-    return pytest.main(words, list(config.invocation_params.plugins or ()))
+    return pytest.main(words, list(given.plugins or ()))
+
+
+def _has_nearest_configuration(config: pytest.Config) -> bool:
+    for argument in config.getoption("file_or_dir") or ["."]:
+        start = Path(os.path.abspath(config.invocation_params.dir / argument.partition("::")[0]))
+        files = (folder / name for folder in (start, *start.parents) for name in _CONFIGURATIONS)
+        nearest = next(filter(os.path.isfile, files), None)
+        if not (nearest and config.inipath and nearest.parent == config.inipath.parent):
+            return False
+    return True
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "gqt: a query plan case")
+    # Only between tests is standard error not captured.
+    if os.isatty(2):
+        from gqt_runner.progress import show_stages
+
+        config.add_cleanup(show_stages())
     if config.getoption("gqt_engines") is not None:
         _state(config)
     if config.getoption("gqt_receipt"):

@@ -13,9 +13,17 @@ import typer
 from gqt import GqtError
 from gqt.errors import printable
 from gqt.installation import is_slim, refuse_both
+from gqt_runner.progress import show_stages
+
+
+def _examples(*lines: str) -> str:
+    # The backspace tells Click not to fill these lines into a paragraph.
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
 
 app = typer.Typer(
     help="Golden-file regression tests for query plans.",
+    epilog=_examples("gqt init --engine sqlite", "gqt init --guard", "gqt explain --help"),
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -25,6 +33,28 @@ _FIRST_ENGINE = "sqlite" if is_slim() else "graph"
 _PYTEST_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import entry_points
+
+        for point in entry_points(group="pytest11", name="gqt"):
+            assert point.dist
+            print(point.dist.name, point.dist.version)
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
 def _pytest(arguments: list[str]) -> typer.Exit:
     import subprocess
 
@@ -32,13 +62,20 @@ def _pytest(arguments: list[str]) -> typer.Exit:
     return typer.Exit(subprocess.call([sys.executable, "-m", "pytest", *arguments]))
 
 
-@app.command(context_settings=_PYTEST_ARGUMENTS)
+@app.command(
+    context_settings=_PYTEST_ARGUMENTS, epilog=_examples("gqt run", "gqt run cases/shop -k orders")
+)
 def run(context: typer.Context) -> None:
     """Run pytest, with its arguments and exit codes."""
     raise _pytest(context.args)
 
 
-@app.command(context_settings=_PYTEST_ARGUMENTS)
+@app.command(
+    context_settings=_PYTEST_ARGUMENTS,
+    epilog=_examples(
+        "gqt update --safe", "gqt update cases/orders.gqt", "gqt update --rows cases/orders.gqt"
+    ),
+)
 def update(
     context: typer.Context,
     rows: Annotated[
@@ -52,7 +89,7 @@ def update(
     raise _pytest([*context.args, *(["--gqt-update-rows"] if rows else [])])
 
 
-@app.command()
+@app.command(epilog=_examples("gqt check", "gqt check cases/shop"))
 def check(
     paths: Annotated[list[Path] | None, typer.Argument(help="Cases, or folders of them.")] = None,
 ) -> None:
@@ -62,9 +99,15 @@ def check(
     raise typer.Exit(check_paths(paths or [Path()]))
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "gqt explain cases/orders.gqt",
+        "gqt explain cases/orders.gqt --write",
+        "gqt explain cases/job/corpus.json --query 1a --native",
+    )
+)
 def explain(
-    case: Path,
+    case: Annotated[Path, typer.Argument(help="A .gqt file, or a corpus.json.")],
     query: Annotated[str | None, typer.Option(metavar="NAME", help="Only this query.")] = None,
     engine: Annotated[str | None, typer.Option(metavar="NAME", help="Only this engine.")] = None,
     native: Annotated[bool, typer.Option("--native", help="The engine's own text.")] = False,
@@ -85,7 +128,13 @@ def explain(
     raise typer.Exit(print_explanations(case, request, as_page=html))
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "gqt verify",
+        "gqt verify --indexes cases/shop",
+        "gqt verify --stable --rounds 5 --engines sqlite",
+    )
+)
 def verify(
     paths: Annotated[list[Path] | None, typer.Argument(help="Cases, or folders of them.")] = None,
     stable: Annotated[
@@ -113,7 +162,7 @@ def verify(
     raise typer.Exit(verify_paths(paths or [Path()], asked, engines, rounds, max_plans))
 
 
-@app.command()
+@app.command(epilog=_examples("gqt init --engine sqlite", "gqt init --guard"))
 def init(
     engine: Annotated[
         str, typer.Option(metavar="NAME", help="The first case's engine.")
@@ -141,7 +190,9 @@ class Format(StrEnum):
 Base = Annotated[str, typer.Option(metavar="REF", help="The branch that this one will merge into.")]
 
 
-@app.command()
+@app.command(
+    epilog=_examples("gqt diff --base main", "gqt diff --base main --format html > changes.html")
+)
 def diff(
     base: Base,
     form: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TEXT,
@@ -155,7 +206,12 @@ def diff(
     gc.freeze()
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "gqt gate --base main --body body.md",
+        "gqt gate --base origin/main --body - --receipt .gqt/receipt.json",
+    )
+)
 def gate(
     base: Base,
     body: Annotated[
@@ -190,7 +246,7 @@ class FindingsFormat(StrEnum):
     JSON = "json"
 
 
-@app.command()
+@app.command(epilog=_examples("gqt findings", "gqt findings --format json"))
 def findings(
     form: Annotated[
         FindingsFormat, typer.Option("--format", help="How to print them.")
@@ -202,7 +258,7 @@ def findings(
     print(findings_text(as_json=form is FindingsFormat.JSON))
 
 
-@app.command()
+@app.command(epilog=_examples('gqt allow ID --reason "a nightly export"', "gqt allow --remove ID"))
 def allow(
     finding: Annotated[str, typer.Argument(metavar="ID", help="As the guard printed it.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it is meant.")] = "",
@@ -217,7 +273,7 @@ def allow(
         guard.allow(finding, reason)
 
 
-@app.command()
+@app.command(epilog=_examples("gqt review"))
 def review() -> None:
     """Step through the pending snapshots that a failing run left."""
     from gqt_runner.review import review_pending
@@ -225,7 +281,7 @@ def review() -> None:
     raise typer.Exit(review_pending())
 
 
-@app.command()
+@app.command(epilog=_examples("gqt accept --safe", "gqt accept gqt-snapshots.zip"))
 def accept(
     artifact: Annotated[
         Path | None, typer.Argument(help="CI's artifact, as a zip file or a folder.")
@@ -238,11 +294,20 @@ def accept(
     raise typer.Exit(accept_pending(artifact, safe=safe))
 
 
-statistics = typer.Typer(help="Production's statistics, to plan from.", no_args_is_help=True)
+statistics = typer.Typer(
+    help="Production's statistics, to plan from.",
+    epilog=_examples("gqt statistics pull --out statistics.json"),
+    no_args_is_help=True,
+)
 app.add_typer(statistics, name="statistics")
 
 
-@statistics.command()
+@statistics.command(
+    epilog=_examples(
+        "gqt statistics pull postgresql://HOST/shop --out fixtures/shop/statistics.json",
+        "gqt statistics pull --out statistics.json --hide orders.total",
+    )
+)
 def pull(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Such as a fixture's statistics.json.")],
     url: Annotated[str, typer.Argument(help="Without it, libpq's variables name the server.")] = "",
@@ -264,9 +329,12 @@ def pull(
 def main() -> None:
     # Trees are drawn with characters that a legacy console or a pipe in the C locale lacks.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    stop_showing = show_stages()
     try:
         refuse_both()
         app(prog_name="gqt")
     except GqtError as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(2)
+    finally:
+        stop_showing()

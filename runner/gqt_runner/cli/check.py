@@ -12,6 +12,7 @@ from gqt.errors import ErrorList, printable
 from gqt.snapshot import parse_snapshot
 from gqt.text import read_text
 from gqt_runner.execution import Runner, check_claim_engines, load_engine
+from gqt_runner.progress import Stage
 from gqt_runner.project import Fixtures, case_files, cases_in, check_engine
 
 
@@ -21,12 +22,13 @@ def check_paths(paths: list[Path]) -> int:
     files = list(case_files(paths))
     if not files:
         raise GqtError("there is no .gqt file or corpus in " + ", ".join(map(str, paths)))
-    for path in files:
-        with checker.noting():
-            listing = cases_in(path)
-            for name in listing.names:
-                with checker.noting():
-                    checker.check(listing.case(name), name)
+    with Stage("checking", len(files), "files"):
+        for path in files:
+            with checker.noting():
+                listing = cases_in(path)
+                for name in listing.names:
+                    with checker.noting():
+                        checker.check(listing.case(name), name)
     for mistake in checker.mistakes:
         print(printable(mistake))
     print(f"files checked: {len(files)}, mistakes: {len(checker.mistakes)}")

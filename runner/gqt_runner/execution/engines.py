@@ -13,6 +13,7 @@ from gqt import Engine, EngineUnavailable
 from gqt.engine import Stopping
 from gqt.installation import install_hint, offers
 from gqt_runner.execution.capabilities import CheckedCapabilities
+from gqt_runner.progress import Stage
 from gqt_runner.project import engine_entry_point
 
 
@@ -46,8 +47,10 @@ class Engines:
         key = name + json.dumps(settings, sort_keys=True, default=str)
         if key not in self._started:
             try:
-                loaded = load_engine(name, settings)
-                version, code = loaded.engine.version(), _code_stamp(type(loaded.engine).__module__)
+                with Stage("starting", name):
+                    loaded = load_engine(name, settings)
+                    version = loaded.engine.version()
+                code = _code_stamp(type(loaded.engine).__module__)
                 identity = "\n".join([key, version, code])
                 self._started[key] = replace(loaded, version=version, identity=identity)
             except EngineUnavailable as error:

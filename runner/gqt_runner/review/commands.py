@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gqt.text import decode, read_text
+from gqt_runner.progress import Stage
 from gqt_runner.review import github
 from gqt_runner.review.audit import Audit
 from gqt_runner.review.diff import find_changes
@@ -19,7 +20,8 @@ _MOST_DRAFT = 65_536
 
 
 def diff_text(base: str, form: str, whole: bool) -> str:
-    groups = grouped(find_changes(versions(Path.cwd(), base), validate=form == "html"))
+    with Stage("comparing with", base):
+        groups = grouped(find_changes(versions(Path.cwd(), base), validate=form == "html"))
     if form == "html":
         return changes_page(groups, base)
     if form == "json":
@@ -32,9 +34,10 @@ def run_gate(
 ) -> int:
     """Print the ruling, and give the exit code. `audit` reads the receipts, if there are any."""
     body = github.event_body() if body_file is None else _read_body(body_file)
-    both = versions(Path.cwd(), base)
-    audited = audit(both.new) if audit else None
-    groups = grouped(find_changes(both, validate=True, with_receipts=bool(audited)))
+    with Stage("comparing with", base):
+        both = versions(Path.cwd(), base)
+        audited = audit(both.new) if audit else None
+        groups = grouped(find_changes(both, validate=True, with_receipts=bool(audited)))
     if audited:
         audited.report(both.new)
     all_checked = audited is None or audited.passed

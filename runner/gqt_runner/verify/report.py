@@ -1,14 +1,10 @@
-"""What a verification found, listed and left unchecked, and its progress on the way."""
+"""What a verification found, listed and left unchecked."""
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from gqt.errors import listing, printable
 from gqt.failure import Failure
-
-T = TypeVar("T")
 
 CHECKS = ("stable", "indexes", "plans")
 
@@ -65,15 +61,3 @@ class Report:
 
 def _indented(heading: str, lines: Iterable[str]) -> str:
     return "\n".join([f"{heading}:", *(f"  {line}" for line in lines)])
-
-
-def progress(stage: str, items: Iterable[T], total: int) -> Iterator[T]:
-    """Names the stage on standard error and, on a terminal, counts the items as they are done."""
-    live = sys.stderr.isatty()
-    print(f"{stage} ...", end="" if live else "\n", file=sys.stderr, flush=True)
-    for done, item in enumerate(items, 1):
-        yield item
-        if live:
-            print(f"\r{stage} ... {done} of {total}", end="", file=sys.stderr, flush=True)
-    if live:
-        print(file=sys.stderr)

@@ -16,8 +16,9 @@ from typing import IO, TYPE_CHECKING
 
 from gqt import Location
 from gqt.failure import Failure
+from gqt_runner.progress import counted
 from gqt_runner.verify.conditions import AS_THEY_ARE, HASH_SEED, REVERSE, Condition, Elsewhere
-from gqt_runner.verify.report import Report, progress
+from gqt_runner.verify.report import Report
 from gqt_runner.verify.subjects import Subject, Subjects
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class Sampler:
             by_project[self._subjects.runner.project(module.parent).root].append(module)
         runs = [(root, number) for root in by_project for number in range(self._rounds)]
         stage = f"stable, Python tests {condition.name}"
-        for root, number in progress(stage, runs, len(runs)) if runs else ():
+        for root, number in counted(stage, runs, len(runs)) if runs else ():
             for subject, text in self._of_tests(condition, root, by_project[root], tests):
                 sample = Sample(condition, number, control, sys.intern(text))
                 self.samples.setdefault(subject, []).append(sample)
@@ -107,7 +108,7 @@ class Sampler:
         waiting = iter(runs)
         with tempfile.TemporaryFile(dir=self._folder) as log:
             lines = self._observations(condition, [subject for subject, _ in runs], log)
-            for line in progress(stage, lines, len(runs)):
+            for line in counted(stage, lines, len(runs)):
                 subject, number = next(waiting)
                 # Most samples of a case are equal, and so are held once.
                 self.samples[subject].append(Sample(condition, number, control, sys.intern(line)))

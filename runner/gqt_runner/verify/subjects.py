@@ -13,8 +13,9 @@ from gqt.failure import Failure, failures_of
 from gqt.text import deep_nesting
 from gqt_runner import PLANS_FOLDER
 from gqt_runner.execution import OpenCase, Runner, cases_to_run, judge_case
+from gqt_runner.progress import counted
 from gqt_runner.project import case_files, check_engine, mentions_plans
-from gqt_runner.verify.report import Report, progress
+from gqt_runner.verify.report import Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ class Subjects:
         visit: Callable[[OpenCase, StepRun], None],
     ) -> None:
         """Visit each query, and each write before it is made, on the data as it is by then."""
-        for subject in progress(check, self.all, len(self.all)):
+        for subject in counted(check, self.all, len(self.all)):
             case = self.case(subject)
             try:
                 with self.runner.open(case, subject.engine) as run:

@@ -2,6 +2,8 @@
 
 from xml.etree import ElementTree
 
+import pytest
+
 GOOD = (
     "--- runner\nengine: sqlite\nsnapshot: false\n--- query\nSELECT 1\n--- expect plan\nno sort\n"
 )
@@ -80,3 +82,14 @@ def test_a_project_without_cases_is_left_alone(project):
     project.write("test_a.py", f"import sys\ndef test_a(): assert not sys.modules.keys() & {heavy}")
     assert "- gqt -" not in project.pytest(env={"UPDATE_SNAPSHOTS": "true"}).passed().out
     assert not (project.root / ".gqt").exists()
+
+
+@pytest.mark.parametrize("configured_above", [False, True])
+def test_an_earlier_report_is_not_taken_for_a_test_path(project, configured_above):
+    project.write("test_a.py", "def test_a(): pass")
+    project.write("../report.html", "earlier")
+    if configured_above:
+        project.write("../pytest.ini", "[pytest]")
+    ran = project.pytest("--gqt-report", "../report.html")
+    ran.passed(f"rootdir: {project.root}\n", "configfile: pyproject.toml")
+    assert "<html" in project.read("../report.html")
