@@ -42,6 +42,7 @@ from gqt_runner.execution.cache import Cache
 from gqt_runner.execution.capabilities import CheckedCapabilities
 from gqt_runner.execution.deadline import Deadline, TimedOut, Watchdog
 from gqt_runner.execution.engines import Engines, LoadedEngine
+from gqt_runner.progress import Stage
 from gqt_runner.project import Fixtures, Project, check_engine, project_root
 
 T = TypeVar("T")
@@ -116,14 +117,16 @@ class OpenCase:
             self.can.need(Restarting, "restart").restart()
         elif step.kind == "load":
             loading = self.can.need(Loading, "load generated rows")
-            self.deadline.within(lambda: loading.load(step.batches, step.mode))
+            with Stage("loading the rows of", step.at):
+                self.deadline.within(lambda: loading.load(step.batches, step.mode))
         else:
             run = (
                 self.can.need(Saving, "run saved plans").run_saved
                 if step.saved
                 else self.session.run
             )
-            result = self.deadline.within(lambda: self._answer(run, statement))
+            with Stage("running", step.at):
+                result = self.deadline.within(lambda: self._answer(run, statement))
             if result.plan and result.plan.opaque:
                 document = self.rules.stripped(result.plan.document)
                 return replace(result, plan=replace(result.plan, document=document))
@@ -208,7 +211,8 @@ class Runner:
         cache, started = self._cache(project), self._start(case, engine, project)
         fixture = self._fixture(case, started)
         with ExitStack() as cleanup:
-            with _placed_at((case.fixture or case.schema or case.options).at):
+            at = (case.fixture or case.schema or case.options).at
+            with _placed_at(at), Stage("building the fixture of", at):
                 if fixture.statistics or fixture.scale:
                     started.can.need(PlanningAtSize, "plan from `statistics` or a `scale`")
                 built = None
@@ -247,7 +251,8 @@ class Runner:
         assert case.fixture
         with cache.becoming_latest(f"{case.fixture.text} {engine}", fixture.key) as was_latest:
             if builder and not was_latest and cache.has(fixture.key):
-                self._prepare(builder.build, project, fixture, cache.scratch())
+                with Stage("building the fixture of", case.fixture.at):
+                    self._prepare(builder.build, project, fixture, cache.scratch())
             with self.open(case, engine):
                 pass
 
