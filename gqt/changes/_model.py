@@ -84,7 +84,7 @@ class Change:
 
     @property
     def rank(self) -> tuple[int, float, int, int]:
-        worse_by = self.growth if self.direction is Direction.WORSE else 1
+        worse_by = 1 if self.direction.is_safe else max(self.growth, 1)
         return self.direction.rank, -worse_by, *self.differences[0].rank
 
     @property

@@ -136,7 +136,9 @@ class Group:
         # A false claim comes before what is worse, and any other failure just after it.
         refuted = worst.failure and worst.failure.cause == "claim"
         direction = -1 if refuted else self.direction.rank
-        growth = worst.growth if self.direction is Direction.WORSE else 1
+        growth = (
+            max(worst.growth, 1) if self.direction in (Direction.WORSE, Direction.UNKNOWN) else 1
+        )
         return (
             direction,
             -growth,

@@ -237,3 +237,10 @@ def test_the_harm_that_work_does_not_clear_comes_first():
 def test_a_harm_that_work_clears_settles_no_other_doubt():
     assert direction(joined_with(scan("b")), joined_with(scan())) == "neutral"
     assert direction(joined_with(scan("b")), joined_with(scan(), scan())) == "unknown"
+
+
+def test_among_doubts_the_one_whose_work_grew_most_comes_first():
+    old = dict.fromkeys("ab", entry(scan("b"), work=30_000))
+    new = {"a": entry(scan(), work=45_000), "b": entry(scan(), work=59_000)}
+    ordered = [(change.query, change.direction) for change in compare(old, new)]
+    assert ordered == [("b", "unknown"), ("a", "unknown")]
