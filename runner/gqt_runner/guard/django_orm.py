@@ -1,5 +1,6 @@
 """Django, for the guard."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from unittest.mock import patch
 
 from django.apps import apps
 from django.db.models import QuerySet
+from django.db.models.deletion import Collector
 
 from gqt_runner.capture import Hear, Role, Roles, Sending, watch_orm
 from gqt_runner.guard.orm import Provenance, built_at, case_folded, note_builder
@@ -53,7 +55,7 @@ class DjangoOrm:
 
     def provenance(self, sending: Sending) -> Provenance:
         """That of the nearest queryset that has one: a prefetch works for the one around it."""
-        for frame in takewhile(lambda frame: self._roles.of(frame) is Role.PLUMBING, _outwards()):
+        for frame in self._own_frames():
             in_queryset = frame.f_globals.get("__name__") == QuerySet.__module__
             if in_queryset and isinstance(queryset := frame.f_locals.get("self"), QuerySet):
                 if row := self._rows.get(id(queryset._hints.get("instance"))):
@@ -61,6 +63,16 @@ class DjangoOrm:
                 if place := built_at(queryset._query):
                     return Provenance(place)
         return Provenance()
+
+    def is_cascade(self, sending: Sending) -> bool:
+        for frame in self._own_frames():
+            if isinstance(collector := frame.f_locals.get("self"), Collector):
+                return not _deletes(sending.text, collector.origin)
+        return False
+
+    def _own_frames(self) -> Iterator[FrameType]:
+        """Django's, out to the code that called it."""
+        return takewhile(lambda frame: self._roles.of(frame) is Role.PLUMBING, _outwards())
 
     def end_test(self) -> None:
         self._rows.clear()
@@ -90,6 +102,12 @@ def _outwards() -> Iterator[FrameType]:
     while frame:
         yield frame
         frame = frame.f_back
+
+
+def _deletes(text: str, rows: Any) -> bool:
+    """Whether it is the DELETE of this object or queryset itself."""
+    meta = getattr(rows.model if isinstance(rows, QuerySet) else rows, "_meta", None)
+    return bool(meta and re.match(rf"DELETE FROM \W?{re.escape(meta.db_table)}\b", text))
 
 
 def _model(table: str) -> Any:

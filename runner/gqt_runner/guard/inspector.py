@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from gqt import GqtError, Plan, StatementError
 from gqt.engine import Catalog, PlanningCopy, Table
@@ -28,6 +29,17 @@ class _Verdict:
         if plan and (unknown := unknown_reads(plan.physical)):
             error = f"its plan does not show what {node_name(unknown[0])} reads"
         self._error = _VALUE_IN_ERROR.sub("?", error.partition("\n")[0])
+
+    @cached_property
+    def turns_on_values(self) -> bool:
+        """A number matters only to statistics, to a partial index, or to partitions."""
+        read = scans(self._plan.physical) if self._plan else []
+        tables = filter(None, (self.catalog.get(scan.get("table") or "") for scan in read))
+        return (
+            not read
+            or any("partition" in scan for scan in read)
+            or any(t.rows is not None or any(i.condition for i in t.indexes) for t in tables)
+        )
 
     def flaws(self, sender: str) -> list[Flaw]:
         unplanned = Flaw(Finding(Kind.UNPLANNED, sender=sender, error=self._error))
@@ -60,11 +72,14 @@ class Inspector:
                 self._tally.errors.add(reason(error))
 
     def _verdict(self, sent: Sent) -> _Verdict:
-        key = sent.copy, sent.statement
-        if key not in self._of_statement:
-            self._make(sent.copy)
-            self._of_statement[key] = self._judge(sent)
-        return self._of_statement[key]
+        known = self._of_statement
+        alike, same = (sent.copy, sent.likeness), (sent.copy, sent.statement)
+        if verdict := known.get(alike) or known.get(same):
+            return verdict
+        self._make(sent.copy)
+        verdict = self._judge(sent)
+        known[same if verdict.turns_on_values else alike] = verdict
+        return verdict
 
     def _make(self, copy: PlanningCopy) -> None:
         """That a copy cannot be made is no finding, which could be allowed. It is tried once."""

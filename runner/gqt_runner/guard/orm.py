@@ -28,6 +28,9 @@ class Orm(Protocol):
     def provenance(self, sending: Sending) -> Provenance:
         """Of the statement that is being sent now."""
 
+    def is_cascade(self, sending: Sending) -> bool:
+        """Whether it only follows from a delete. A loop of deletes is one repeat, not many."""
+
     def end_test(self) -> None:
         """Let go of the test's objects."""
 

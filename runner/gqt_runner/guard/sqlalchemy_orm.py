@@ -50,6 +50,9 @@ class SQLAlchemyOrm:
         )
         return Provenance(deleted_at or built_at(statement))
 
+    def is_cascade(self, sending: Sending) -> bool:
+        return False
+
     def end_test(self) -> None:
         self._deleted_at.clear()
 

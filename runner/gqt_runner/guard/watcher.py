@@ -4,12 +4,15 @@ This runs inside the application, so it does no more than it must, and never rai
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import date
 from functools import cache, partial
+from numbers import Number
 from threading import Lock
 from typing import NamedTuple
+from uuid import UUID
 
 from gqt import StatementError
 from gqt.engine import Borrowing, Copying, CopyingAtSize, Outline, PlanningCopy, Stopping
@@ -47,6 +50,8 @@ class Sent(NamedTuple):
     """What the copy made of it, or the `Undetached` reason why it could not."""
     query: str
     """Its text, with no values."""
+    likeness: tuple[str, tuple[object, ...]]
+    """Equal for statements that differ only in which number, date or UUID they have."""
     built_at: Place | None
     run_at: Place | None
 
@@ -135,11 +140,12 @@ class Watcher:
         except Exception as error:
             statement = Undetached(reason(error))
         by_test = lazily_for is not None and run_at is None
-        sent = Sent(engine.name, orm, copy, statement, query, built_at, run_at)
+        likeness = text, _kinds(sending.params)
+        sent = Sent(engine.name, orm, copy, statement, query, likeness, built_at, run_at)
         with self._lock:
             self._tally.of(engine.name).statements += 1
             times = self._count(sent, origin, lazily_for if by_test else None)
-            if times >= self._repeats:
+            if times >= self._repeats and not orm.is_cascade(sending):
                 self._backlog.repeated[sent] = max(times, self._backlog.repeated.get(sent, 0))
             if not by_test:
                 self._backlog.sent[sent] = None
@@ -188,3 +194,15 @@ class Watcher:
         if (key := (engine.name, text)) not in self._outlines:
             self._outlines[key] = engine.can.need(Borrowing, "be guarded").outline(text)
         return self._outlines[key]
+
+
+def _kinds(params: object) -> tuple[object, ...]:
+    """The values, less which number each is. 0 and 1 may be flags, and equal ones stay equal."""
+    values = params.values() if isinstance(params, Mapping) else params
+    ranks: dict[Hashable, int] = {}
+    return tuple(
+        (type(value), ranks.setdefault(value, len(ranks)))
+        if isinstance(value, Number | date | UUID) and value not in (0, 1)
+        else repr(value)
+        for value in (values if isinstance(values, Iterable) else [values])
+    )

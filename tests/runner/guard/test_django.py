@@ -90,6 +90,10 @@ def elsewhere():
     Order.objects.using("other").filter(aliased=1).count()
     Order.objects.filter(state="a", weak=1).count()
 
+def purge():
+    for customer in Customer.objects.all():
+        customer.delete()
+
 def in_a_thread():
     def work():
         Order.objects.filter(threaded=1).count()
@@ -146,6 +150,7 @@ class ShopTest(TestCase):
 
     def test_elsewhere(self):
         views.elsewhere()
+        views.purge()
 
 def test_thread(transactional_db):
     views.in_a_thread()
@@ -188,6 +193,7 @@ def test_each_finding_is_laid_to_the_application_s_own_line(request, tmp_path, e
             ("repeat", "id", at("returned=1")),
             ("full scan", "threaded", at("threaded=1")),
             ("full scan", "aliased", at("aliased=1")),
+            ("repeat", "id", at("customer.delete()")),
             ("weak probe", "weak", at("weak=1")),
         ]
     )

@@ -229,6 +229,15 @@ def test_these_are_no_findings(shop, body):
     shop.run_here().passed("1 known, 0 new")
 
 
+@pytest.mark.parametrize("days", ["5, 6", "6, 5"])
+def test_findings_are_those_of_every_value(shop, days):
+    index = "db.exec_driver_sql('CREATE INDEX fifth ON orders (day) WHERE day = 5')"
+    shop.add_test(f"{index}\nfor day in ({days}): shop.of_day(db, day)")
+    shop.run_here().failed("full scan of orders, by day =")
+    shop.add_test(f"{index}\nshop.of_day(db, 5)")
+    shop.run_here().passed()
+
+
 def test_a_finding_that_is_gone_passes_and_only_a_whole_update_removes_it(shop):
     shop.edit("shop.py", 'Column("note", Text)', 'Column("note", Text, index=True)')
     recorded = shop.read(GOLDEN)
