@@ -7,6 +7,7 @@ import pytest
 
 from gqt import GqtError
 from gqt.errors import printable
+from gqt.failure import Failure
 from gqt.installation import refuse_both
 from gqt_runner.pytest_glue.python_tests import CollectedTests
 from gqt_runner.pytest_glue.state import State
@@ -30,7 +31,8 @@ def close_run(
     if session.config.getoption("gqt_report"):
         from gqt_runner.pytest_glue.run_report import write_report
 
-        lines += write_report(session, reports, summary)
+        of_run = [*state.run_failures, *(Failure(None, text) for text, fails in summary if fails)]
+        lines += write_report(session, reports, of_run)
     succeeded = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
     if succeeded and any(fails for _, fails in lines):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -38,14 +38,14 @@ _ADVICE = (
 
 
 def write_report(
-    session: pytest.Session, reports: Sequence[pytest.TestReport], summary: Sequence[SummaryLine]
+    session: pytest.Session, reports: Sequence[pytest.TestReport], of_run: Sequence[Failure]
 ) -> list[SummaryLine]:
     """Gives more lines for the summary, among them GitHub's workflow commands."""
     config = session.config
     tree = FileTree(repository(config.rootpath))
     path = config.invocation_params.dir / config.getoption("gqt_report")
     items = [item for report in reports if report.failed for item in _items(tree, config, report)]
-    items += [_item(tree, Failure(None, text)) for text, fails in summary if fails]
+    items += [_item(tree, failure) for failure in of_run]
     if session.exitstatus != pytest.ExitCode.OK and not items:
         text = f"pytest ended with status {session.exitstatus:d}: its output says why"
         items.append(_item(tree, Failure(None, text)))

@@ -315,6 +315,12 @@ def test_the_report_and_the_receipt_have_the_guard(shop):
     shop.gate().failed(GOLDEN)
 
 
+def test_a_new_finding_is_annotated_at_its_sender(shop):
+    shop.add_test("shop.of_day(db, 1)")
+    ran = shop.pytest("--gqt-report=../report.html", env={"GITHUB_ACTIONS": "true"})
+    ran.failed("::error file=shop.py,line=23,")
+
+
 def test_two_commands_guard_a_project_and_xdist_records_the_same(shop):
     recorded = shop.read(GOLDEN)
     (shop.root / GOLDEN).unlink()
