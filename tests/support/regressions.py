@@ -38,7 +38,7 @@ def _steps(setup, query):
 
 def write_fixture(project):
     document = _document()
-    tiny = document["setup"].replace("i < 20000", "i < 2").replace("i < 2000", "i < 2")
+    tiny = document["setup"].replace("i < 20000", "i < 2").replace("2000", "2")
     for name, setup in (("shop", document["setup"]), ("tiny", tiny)):
         project.write(f"fixtures/{name}/schema.sql", document["schema"])
         project.write(f"fixtures/{name}/setup.sql", setup + "ANALYZE;")
