@@ -54,12 +54,11 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
         if policy.skip_missing:
             return Verdict("skipped", reason=error.cause)
         error.hint += "\nor leave it out, with --gqt-engines or --gqt-skip-missing"
-        return Verdict("failed", failures_of(error))
+        return Verdict("failed", failures_of(error) + _note_on_default(case, engine))
     except GqtError as error:
         failures = failures_of(error, Location(case.path, 1))
-        if not case.options.engines and engine == Config().engine and not opened:
-            note = f"the case names no engine, so it ran on {engine}: name one under `--- runner`"
-            failures.append(Failure(None, note))
+        if not opened:
+            failures += _note_on_default(case, engine)
     drop_pending(project, snapshot)
     return _without_snapshot(case, engine, failures, policy)
 
@@ -90,6 +89,13 @@ def _masked(judged: JudgedCase, queries: list[str]) -> list[Failure]:
         )
         for column in dict.fromkeys(column for one in sizes if one for column in one.masked)
     ]
+
+
+def _note_on_default(case: Case, engine: str) -> list[Failure]:
+    if case.options.engines or engine != Config().engine:
+        return []
+    note = f"the case names no engine, so it ran on {engine}: name one under `--- runner`"
+    return [Failure(None, note)]
 
 
 def _without_snapshot(case: Case, engine: str, failures: list[Failure], policy: Policy) -> Verdict:
