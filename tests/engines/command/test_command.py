@@ -199,7 +199,8 @@ def test_explain_prints_the_stripped_document_or_the_whole(project):
 
 def test_the_documented_script_converts_asap_planners_manifest(project):
     theirs = shared("asap-corpus/o11y_bench/corpus.json").read_text()
-    (script,) = re.findall(r"(?s)```python\n(.*?)```", (REPO / "docs/corpora.md").read_text())
+    page = (REPO / "examples/asap/README.md").read_text()
+    (script,) = re.findall(r"(?s)```python\n(.*?)```", page)
     project.write(MANIFEST, project.run(sys.executable, "-c", script, stdin=theirs).passed().out)
     stand_in = f"""
         #!{sys.executable} -S
