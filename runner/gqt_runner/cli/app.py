@@ -35,11 +35,9 @@ _PYTEST_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import entry_points
+        from gqt.installation import installed
 
-        for point in entry_points(group="pytest11", name="gqt"):
-            assert point.dist
-            print(point.dist.name, point.dist.version)
+        print(installed().name, installed().version)
         raise typer.Exit
 
 

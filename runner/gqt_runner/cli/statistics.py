@@ -8,6 +8,7 @@ from gqt.engine import Pulling
 from gqt.errors import listing, printable
 from gqt.statistics import Mask, Statistics
 from gqt_runner.execution import load_engine
+from gqt_runner.progress import Stage
 from gqt_runner.project import engines_by_driver, write_atomically
 
 
@@ -15,7 +16,8 @@ def pull_statistics(url: str, out: Path, mask: Mask) -> None:
     if both := sorted(set(mask.keep) & set(mask.hide)):
         raise GqtError(f"--keep and --hide both name {listing(both)}")
     name, engine = _engine_for(url)
-    pulled = engine.pull_statistics(url, mask)
+    with Stage("reading the statistics"):
+        pulled = engine.pull_statistics(url, mask)
     if not pulled.tables:
         raise GqtError("the database has no tables", hint="name the application's database")
     statistics = Statistics(name, pulled.engine_version, pulled.tables, pulled.settings)

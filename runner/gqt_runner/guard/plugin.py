@@ -18,6 +18,7 @@ from gqt_runner.guard.extent import Extent
 from gqt_runner.guard.orm import Orm
 from gqt_runner.guard.ratchet import Ratchet, Ruling
 from gqt_runner.guard.store import write_last_run
+from gqt_runner.progress import Stage
 from gqt_runner.project import GuardConfig, Project
 from gqt_runner.pytest_glue import State
 
@@ -123,7 +124,7 @@ class Watching:
             self._config.workeroutput[_FROM_WORKER] = self._tally.as_data(), len(self._collected)
 
     def _plan(self) -> None:
-        with self._planning:
+        with self._planning, Stage("the guard is planning on a copy of the schema"):
             self._inspector.inspect(self._watcher.take_backlog(), self._test)
 
 
