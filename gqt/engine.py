@@ -344,6 +344,33 @@ class CountingBorrowed(Protocol):
         """Run a read, given as to `explain_on`. Raises `StatementError` if it tries to write."""
 
 
+@dataclass(frozen=True, slots=True)
+class PlannedFrame:
+    """Nothing in its lines or its plan's document may vary between runs, folders or machines."""
+
+    lines: Sequence[str]
+    """The frame as it was written, with its literals. It stands for a query's text."""
+    plan: Plan
+    catalog: "Catalog"
+    version: str
+    count_work: Callable[[], Work | None] | None = None
+    """Runs the frame. It is called only for a claim about work."""
+
+
+@runtime_checkable
+class FramePlanning(Protocol):
+    """Plans a query that a user built as an object, leaving it and its session as they were.
+
+    The entry-point group `gqt.frames` names the engine's class under each package that defines one.
+    """
+
+    def is_frame(self, value: object) -> bool:
+        """Asked only of a value whose class, or a base of it, is from such a package."""
+
+    def plan_frame(self, frame: Any, session: object) -> PlannedFrame:
+        """`session` is what the user gave before the frame, or None."""
+
+
 Watcher = Callable[[str, Any], None]
 """Called with a statement's text and parameters, as `explain_on` takes them, before it runs."""
 

@@ -1,5 +1,6 @@
 """A fixture's rows, for every engine. `arrow` and `processes` have slow imports, and own doors."""
 
+from gqt_engines.common.frames import UNNAMED_ROWS, files_at, is_generated, with_strings
 from gqt_engines.common.rows import (
     Locator,
     TableRows,

@@ -16,7 +16,7 @@ from gqt.sql import tokens
 from gqt_engines.common.arrow import shape_of
 from gqt_engines.datafusion.bindings import bind_scans
 from gqt_engines.datafusion.nodes import to_node
-from gqt_engines.datafusion.text import Reader
+from gqt_engines.datafusion.text import Reader, ScannedTable, partitions_read
 from gqt_engines.sql import bind, only_reads, quote_name, quote_text
 from gqt_engines.sql.parquet import (
     SHOWS,
@@ -61,7 +61,7 @@ class DataFusionConnection:
     def define(self, text: str) -> None:
         # DataFusion has no temporary views, but every view of its own is one.
         text = re.sub(r"(?i)\A(CREATE\s+(OR\s+REPLACE\s+)?)TEMP(ORARY)?\s", r"\1", text)
-        with _refusals():
+        with refusals():
             self._context.sql(text)
 
     def run(self, statement: Statement) -> Result:
@@ -69,7 +69,7 @@ class DataFusionConnection:
         if not statement.writes and role_of(text) not in (Role.DATA, Role.REFUSED):
             raise only_reads()
         allowed = SQLOptions().with_allow_ddl(False).with_allow_statements(False)
-        with _refusals():
+        with refusals():
             frame = self._context.sql(text, allowed.with_allow_dml(statement.writes), values)
             physical = frame.execution_plan()
         # Once it has run, a plan shows the values that its joins and subqueries found.
@@ -77,7 +77,7 @@ class DataFusionConnection:
         columns = [Column(field.name, shape_of(field.type)) for field in frame.schema()]
         if not (statement.execute or statement.measure or statement.writes):
             return Result(plan, columns)
-        with _refusals():
+        with refusals():
             batches = frame.collect()
         rows = pa.Table.from_batches(batches) if batches else frame.schema().empty_table()
         if plan and statement.measure:
@@ -93,17 +93,23 @@ class DataFusionConnection:
         self, frame: DataFrame, physical: ExecutionPlan, text: str, values: dict[str, object]
     ) -> Plan:
         # This is the one form of the logical plan that has the subqueries within expressions.
-        with _refusals():
+        with refusals():
             explained = self._context.sql(f"EXPLAIN FORMAT pgjson {text}", param_values=values)
             logical = json.loads(explained.to_pylist()[0]["plan"])[0]["Plan"]
         written = [t[0][1:-1].replace("''", "'") for t in tokens(text) if t[0].startswith("'")]
         written += [value for value in values.values() if isinstance(value, str)]
         native = physical.display_indent()
         reader = Reader(logical, frame.optimized_logical_plan().display_indent(), native, written)
-        root = reader.operator(physical, self._tables)
+        root = reader.operator(physical, self._scanned)
         bind_scans(root, logical, frame.logical_plan().display_indent())
         shows = SHOWS | {Fact.DISTRIBUTION} if self._distributed else SHOWS
         return Plan({"physical_plan": to_node(root, distributed=self._distributed)}, shows, native)
+
+    def _scanned(self, scan: ExecutionPlan, first_file: str) -> ScannedTable | None:
+        if not (table := self._tables.get(first_file.partition("/")[0])):
+            return None
+        pruning = partitions_read(scan) if table.partitioned_by else None
+        return ScannedTable(table.name, table.partitioned_by, pruning)
 
     def _set(self, key: str, value: str) -> None:
         try:
@@ -149,7 +155,7 @@ def _counters(physical: ExecutionPlan) -> dict[str, int]:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def refusals() -> Iterator[None]:
     """DataFusion raises plain `Exception` and `ValueError`, and a panic is not even the first."""
     try:
         yield

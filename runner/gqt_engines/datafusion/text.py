@@ -5,13 +5,12 @@ tells which strings and names to expect, and once they are quoted the line can b
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypedDict
 
 from gqt.plan import Pruning
 from gqt.sql import tokens
-from gqt_engines.sql.ddl import TableDefinition
 
 if TYPE_CHECKING:
     from datafusion import ExecutionPlan
@@ -46,7 +45,10 @@ _BEFORE_OPERAND = "|".join(
     for before in (r"[(\[=]", r"[=<>,|~*] ", "(?:LIKE|THEN|ELSE|WHEN|FROM) ", "AND ", "OR ")
 )
 _AFTER_OPERAND = r"\Z|[,)\]]| (?:[=<>!|~]|(?:AND|OR|IN|IS|NOT|I?LIKE|THEN|WHEN|ELSE|END|as) ?)"
-_FILES = re.compile(r"file_groups=\{(\d+) groups?: \[\[([^/\]]+)/.*?\]\}, ", re.DOTALL)
+_FILES = re.compile(
+    r"file_groups=\{(\d+) groups?: \[\[(.*?)(?::\d+\.\.\d+)?(?:(?:, |\], ).*?)?\]{1,2}\}, ",
+    re.DOTALL,
+)
 _PARTITION = re.compile(rb"(?:/[^/\0-\x1f]+=[^/\0-\x1f]+)+(?=/\d+\.parquet)")
 
 
@@ -64,6 +66,13 @@ class Operator:
     pruning: Pruning | None = None
     swapped: bool | None = None
     """Whether a join's sides are the other way round from the logical plan's, if that is known."""
+
+
+@dataclass(frozen=True, slots=True)
+class ScannedTable:
+    name: str
+    partitioned_by: Sequence[str] = ()
+    pruning: Pruning | None = None
 
 
 class Reader:
@@ -88,20 +97,23 @@ class Reader:
         )
 
     def operator(
-        self, physical: "ExecutionPlan", tables: Mapping[str, TableDefinition]
+        self,
+        physical: "ExecutionPlan",
+        scanned: Callable[["ExecutionPlan", str], ScannedTable | None],
     ) -> Operator:
-        """The tree under a physical plan. `tables` gives the table in each folder."""
+        """The tree under a physical plan. `scanned` knows a scan's table by its first file."""
         name, _, details = physical.display().removesuffix("\n").partition(": ")
-        inputs = [self.operator(child, tables) for child in physical.children()]
+        inputs = [self.operator(child, scanned) for child in physical.children()]
         if name == "DataSinkExec":
             # All that it says is which files the table had before.
             return Operator(name, {}, inputs)
-        if (files := _FILES.match(details)) and (table := tables.get(files[2])):
+        if (files := _FILES.match(details)) and (table := scanned(physical, files[2])):
             fields = _fields(self._quoted(details[files.end() :])) | {"partitions": files[1]}
             scan = Operator(name, fields, inputs, table.name, partitioned_by=table.partitioned_by)
-            if table.partitioned_by:
-                # A limit cuts the list of files short, in whatever order the disk gives them.
-                scan.pruning = {} if "limit" in fields else _partitions_read(physical)
+            scan.pruning = table.pruning
+            # A limit cuts the list of files short, in whatever order the disk gives them.
+            if scan.pruning and "limit" in fields:
+                scan.pruning.pop("read", None)
             return scan
         return Operator(name, _fields(self._quoted(details)), inputs)
 
@@ -120,7 +132,7 @@ class Reader:
         return self._pattern.sub(quote, text)
 
 
-def _partitions_read(scan: "ExecutionPlan") -> Pruning:
+def partitions_read(scan: "ExecutionPlan") -> Pruning:
     """A scan prints only its first five files. Its serialised form names them all."""
     try:
         return {"read": len(set(_PARTITION.findall(scan.to_bytes())))}

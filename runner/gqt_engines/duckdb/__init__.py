@@ -4,10 +4,20 @@ import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gqt import EngineUnavailable, Fixture, Plan, Session, Workspace
-from gqt.engine import Borrowing, Building, Capabilities, Catalog, CountingBorrowed, Indexing, Work
+from gqt.engine import (
+    Borrowing,
+    Building,
+    Capabilities,
+    Catalog,
+    CountingBorrowed,
+    FramePlanning,
+    Indexing,
+    PlannedFrame,
+    Work,
+)
 from gqt_engines.duckdb.settings import read_settings
 from gqt_engines.sql import SqlEngine, SqlSession
 
@@ -21,7 +31,7 @@ _FILE = "fixture.duckdb"
 
 class DuckDBEngine(SqlEngine):
     placeholder = re.compile(r"\?\d*|\$\w+")
-    capabilities = Capabilities(Borrowing, Building, CountingBorrowed, Indexing)
+    capabilities = Capabilities(Borrowing, Building, CountingBorrowed, FramePlanning, Indexing)
 
     def __init__(self, settings: Mapping[str, object]) -> None:
         self._settings = read_settings(settings)
@@ -78,3 +88,11 @@ class DuckDBEngine(SqlEngine):
 
     def version_on(self, connection: "Connection") -> str:
         return self.version()
+
+    def is_frame(self, value: object) -> bool:
+        return type(value).__name__ == "DuckDBPyRelation"
+
+    def plan_frame(self, frame: Any, session: object) -> PlannedFrame:
+        from gqt_engines.duckdb.frames import plan_frame
+
+        return plan_frame(frame, session)

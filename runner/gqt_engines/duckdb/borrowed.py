@@ -11,14 +11,16 @@ from gqt.sql import tokens
 from gqt_engines.duckdb.catalog import read_schema
 from gqt_engines.duckdb.driver import Connection, refusals
 from gqt_engines.duckdb.explain import has_plan, read_plan
-from gqt_engines.duckdb.outside import add_file_columns
+from gqt_engines.duckdb.outside import FileNaming, add_file_columns
 from gqt_engines.duckdb.settings import DATA_DEPENDENT
 from gqt_engines.sql import quote_text, refuse_several
 
 _WRITES = ("Insert", "BatchInsert", "Update", "Delete", "MergeInto")
 
 
-def explain(connection: Connection, text: str, params: object) -> Plan:
+def explain(
+    connection: Connection, text: str, params: object, naming: FileNaming | None = None
+) -> Plan:
     refuse_several(text)
     if not has_plan(text):
         raise StatementError("this statement has no plan", hint="give a query or a write of rows")
@@ -28,7 +30,7 @@ def explain(connection: Connection, text: str, params: object) -> Plan:
 
         def planned(options: str) -> Plan:
             answer = connection.execute(f"EXPLAIN ({options}) {text}", params).fetchall()
-            plan = read_plan(answer[0][1], text, params, schema)
+            plan = read_plan(answer[0][1], text, params, schema, naming)
             add_file_columns(plan, connection, texts)
             return plan
 

@@ -3,14 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypedDict
 
 from gqt import Fact, Plan, PlanningError
 from gqt.plan import Node, Predicate, as_node, scans
 from gqt.sql import tokens
 from gqt_engines.duckdb.catalog import Relation, Schema
-from gqt_engines.duckdb.outside import outside_scan
+from gqt_engines.duckdb.outside import FileNaming, outside_scan, reads_files
 from gqt_engines.duckdb.scans import Info, listed, table_scan
 from gqt_engines.sql import first_word, without_clock
 from gqt_engines.sql.expressions import conjunction, predicates, sort_key, spell, table_aliases
@@ -72,7 +72,9 @@ def has_plan(sql: str) -> bool:
     return first_word(sql) in _PLANNED
 
 
-def read_plan(native: str, sql: str, params: object, schema: Schema) -> Plan:
+def read_plan(
+    native: str, sql: str, params: object, schema: Schema, naming: FileNaming | None = None
+) -> Plan:
     """`native` is EXPLAIN's list of operators, or else a profile, which shows index use too."""
     answer = json.loads(native)
     ran = isinstance(answer, dict)
@@ -84,7 +86,9 @@ def read_plan(native: str, sql: str, params: object, schema: Schema) -> Plan:
     while _kind(root) in _WRAPPERS:
         root = root["children"][0]
     hidden = schema.behind(sql)
-    physical = _Reader(sql, hidden, schema.relations, ran).tree(root)
+    of_files = [one["extra_info"] for one in _operators(root) if reads_files(one["extra_info"])]
+    names = dict(zip(map(id, of_files), naming(of_files), strict=True)) if naming else {}
+    physical = _Reader(sql, hidden, schema.relations, ran, names).tree(root)
     document = without_clock({"physical_plan": physical}, "\n".join([sql, *hidden, str(params)]))
     counters = {"rows scanned": sum(map(_rows_scanned, _operators(root)))} if ran else {}
     return Plan(document, SHOWS, json.dumps(_outline(root), indent=2), counters=counters)
@@ -122,8 +126,15 @@ def _outline(native: _Operator) -> _Operator:
 
 class _Reader:
     def __init__(
-        self, sql: str, hidden: Sequence[str], relations: Sequence[Relation], ran: bool
+        self,
+        sql: str,
+        hidden: Sequence[str],
+        relations: Sequence[Relation],
+        ran: bool,
+        file_tables: Mapping[int, str | None],
     ) -> None:
+        """`file_tables` names scans of files, by the `id` of their details."""
+        self._file_tables = file_tables
         self._relations = relations
         self._ran = ran
         # Plans have no aliases, and a view or macro may read a table under another.
@@ -144,7 +155,7 @@ class _Reader:
             table = self._table(info["Table"])
             node = table_scan(info, table, self._aliases.get(table.path[2].casefold()), self._ran)
         elif not children and _OUTSIDE_DATA.fullmatch(info.get("Function", "")):
-            node = outside_scan(info)
+            node = outside_scan(info, self._file_tables.get(id(info), info["Function"].lower()))
         elif kind == "FILTER":
             node["conjuncts"] = self._conjuncts(named("Expression"), inputs[0])
         elif "Join Type" in info:

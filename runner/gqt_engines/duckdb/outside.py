@@ -1,6 +1,6 @@
 """A scan of files or of a data frame, of which the catalog knows nothing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import sqlglot
@@ -16,17 +16,26 @@ _FILE_READERS = ("READ_", "PARQUET_")
 _OPTIONAL = "optional: "
 
 
-def outside_scan(info: Info) -> Node:
-    """A path would differ between machines, so the scan is named after its reader."""
-    reader = info["Function"].lower()
-    scan: Node = {"node": "Scan", "table": reader}
+FileNaming = Callable[[Sequence[Info]], Sequence[str | None]]
+"""Gives the table of each of a plan's scans of files, or None where it cannot be told."""
+
+
+def reads_files(info: Info) -> bool:
+    return bool(info.get("Function", "").startswith(_FILE_READERS))
+
+
+def outside_scan(info: Info, table: str | None) -> Node:
+    """A path would differ between machines, so `table` is never one."""
+    scan: Node = {"node": "Scan", "table": table}
     if info["Function"].startswith((*_FILE_READERS, "ARROW_", "PANDAS_")):
         scan["access"] = "sequential"
     if tests := [*listed(info, "Filters"), *listed(info, "File Filters")]:
         scan |= as_node({"pushed": sorted(spell(test, "duckdb") for test in tests)})
     if "Scanning Files" in info:
         scan |= as_node({"files": info["Scanning Files"]})
-    return scan | _what_is_read(info, reader) if reader.upper().startswith(_FILE_READERS) else scan
+    return (
+        scan | _what_is_read(info, table or info["Function"].lower()) if reads_files(info) else scan
+    )
 
 
 def add_file_columns(plan: Plan, connection: Connection, texts: Iterable[str]) -> None:
@@ -36,21 +45,21 @@ def add_file_columns(plan: Plan, connection: Connection, texts: Iterable[str]) -
     """
     if of_files := [scan for scan in scans(plan.physical) if "pruning" in scan]:
         columns: set[str] = set()
-        for source in {source for text in texts for source in _file_sources(text)}:
+        for source in {table.this.sql("duckdb") for text in texts for table in file_sources(text)}:
             with suppress(StatementError), refusals():
                 columns.update(connection.sql(f"FROM {source}").columns)
         for scan in of_files:
             scan["known_columns"] = sorted(columns)
 
 
-def _file_sources(text: str) -> Iterator[str]:
+def file_sources(text: str) -> Iterator[exp.Table]:
     """Each `read_parquet(...)` and `'a.csv'` that can be asked for its columns by itself."""
     with suppress(sqlglot.errors.SqlglotError):
         for table in sqlglot.parse_one(text, dialect="duckdb").find_all(exp.Table):
             source = table.this.sql("duckdb") if table.this else ""
             calls = isinstance(table.this, exp.Func) and source.upper().startswith(_FILE_READERS)
             if (calls or "." in table.name) and not table.find(exp.Placeholder):
-                yield source
+                yield table
 
 
 def _what_is_read(info: Info, reader: str) -> Node:

@@ -20,6 +20,7 @@ from pyspark.sql.types import ArrayType, DataType
 from gqt import Column, EngineUnavailable, Fact, GqtError, Plan, Result, Statement, StatementError
 from gqt.errors import suggest
 from gqt_engines.spark.engine import GET_JAVA
+from gqt_engines.spark.errors import message_of
 from gqt_engines.spark.expressions import kind_of, members, quoted
 from gqt_engines.spark.nodes import Converter
 from gqt_engines.sql import bind, only_reads
@@ -154,7 +155,7 @@ class SparkConnection:
             self._spark.conf.set(key, value)
         except (PySparkException, Py4JJavaError) as error:
             cause = f"the setting `{key}` cannot be {value}"
-            raise GqtError(cause, hint=_message(error)) from None
+            raise GqtError(cause, hint=message_of(error)) from None
 
     def _parsed(self, text: str) -> JavaObject:
         return self._spark._jsparkSession.sessionState().sqlParser().parsePlan(text)
@@ -174,7 +175,7 @@ class SparkConnection:
             yield
         except (PySparkException, Py4JJavaError) as error:
             # A corpus keeps a failure in its snapshot, so the message must be the same each time.
-            message = _message(error).replace(self._database, "default")
+            message = message_of(error).replace(self._database, "default")
             message = message.replace(self._folder.as_uri(), "").replace(str(self._folder), "")
             line = re.search(r"[;(] ?line (\d+),? pos", message)
             raise StatementError(message, line=int(line[1]) if line else 0) from None
@@ -193,16 +194,6 @@ def _shape(kind: DataType) -> str | None:
         element = _shape(kind.elementType)
         return element and f"[{element}]"
     return _SHAPES.get(kind.simpleString())
-
-
-def _message(error: Exception) -> str:
-    """What went wrong, without the plan or the Java stack that follow it."""
-    if isinstance(error, Py4JJavaError):
-        cause = error.java_exception
-        while cause.getCause() is not None:
-            cause = cause.getCause()
-        return str(cause.getMessage() or cause.toString())
-    return re.split(r";\n|\n+== SQL|\n+JVM stacktrace", str(error).strip())[0]
 
 
 def _string(text: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from gqt import EngineUnavailable
+from gqt.engine import Capabilities, FramePlanning, PlannedFrame
 from gqt_engines.sql.parquet import ParquetEngine
 
 GET_JAVA = "install Java 17 or later (on Debian, default-jre-headless), or set JAVA_HOME"
@@ -20,6 +21,7 @@ _AMBIENT = ("SPARK_", "PYSPARK_", "HADOOP_", "YARN_", "MASTER")
 class SparkEngine(ParquetEngine):
     name = "spark"
     distribution = "pyspark"
+    capabilities = Capabilities(*ParquetEngine.capabilities.protocols, FramePlanning)
     known_settings: ClassVar[Mapping[str, type]] = {"partitions": int, "master": str}
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -59,3 +61,11 @@ class SparkEngine(ParquetEngine):
             return os.environ
         kept = {key: value for key, value in os.environ.items() if not key.startswith(_AMBIENT)}
         return kept | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+
+    def is_frame(self, value: object) -> bool:
+        return any(kind.__name__ == "DataFrame" for kind in type(value).__mro__)
+
+    def plan_frame(self, frame: Any, session: object) -> PlannedFrame:
+        from gqt_engines.spark.frames import plan_frame
+
+        return plan_frame(frame)

@@ -27,6 +27,7 @@ _SUBQUERIES = {
 }
 
 Column = tuple[str | None, str]
+Aliases = dict[tuple[str, int | None], set[str]]
 
 
 def kind_of(thing: JavaObject) -> str:
@@ -112,7 +113,9 @@ class Expressions:
         if kind == "Literal" and (number := _SUFFIXED.fullmatch(expression.sql())):
             return number[1]
         if kind == "NamedLambdaVariable":
-            return str(expression.name())
+            # PySpark numbers the variables of its lambdas through the whole run.
+            name = str(expression.name())
+            return name if name in self._statement else re.sub(r"^([xyz])_\d+$", r"\1", name)
         if kind in _SUBQUERIES:
             for column in members(expression.references().toSeq()):
                 self._leaf(column, reads)
@@ -128,12 +131,12 @@ class Expressions:
         return _ID.sub(cleaned, name)
 
 
-def aliases_in(analyzed: JavaObject) -> dict[tuple[str, int | None], set[str]]:
+def aliases_in(analyzed: JavaObject) -> Aliases:
     """The bindings of each table, and of each of its columns by id.
 
     Only the analysed plan has them: the optimiser drops aliases.
     """
-    found: dict[tuple[str, int | None], set[str]] = defaultdict(set)
+    found: Aliases = defaultdict(set)
     stack: list[tuple[JavaObject, list[str]]] = [(analyzed, [])]
     while stack:
         node, names = stack.pop()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gqt.engine import Work
 from gqt.plan import Node, Predicate, Pruning, all_of, as_node
 from gqt_engines.spark.expressions import (
+    Aliases,
     Expressions,
     aliases_in,
     identity,
@@ -45,6 +46,8 @@ _JOIN_TYPES = {
 }
 _AGGREGATES = {"HashAggregateExec": "hash", "ObjectHashAggregateExec": "object hash"}
 _AGGREGATES["SortAggregateExec"] = "sort"
+_PUSHDOWN = {name: f"spark.sql.{name}.filterPushdown" for name in ("parquet", "orc")}
+_PUSHDOWN |= {name: f"spark.sql.{name}.filterPushdown.enabled" for name in ("csv", "json", "avro")}
 _LIMITS = ("CollectLimitExec", "GlobalLimitExec", "LocalLimitExec")
 
 
@@ -52,17 +55,22 @@ class Converter:
     """Converts one statement's plan, inputs first, so that a column's binding is known in time."""
 
     def __init__(
-        self, spark: SparkSession, tables: Mapping[str, str], analyzed: JavaObject, text: str
+        self,
+        spark: SparkSession,
+        tables: Mapping[str, str],
+        analyzed: JavaObject,
+        text: str,
+        aliases: Aliases | None = None,
     ) -> None:
         self._spark = spark
         self._tables = tables
-        self._aliases = aliases_in(analyzed)
+        self._aliases = aliases_in(analyzed) if aliases is None else aliases
         written = re.findall(r"is(?:not)?null\((\w+)#", analyzed.treeString())
         self._null_tested = {name.casefold() for name in written}
         self._expressions = Expressions(spark._jvm, text)
         self._scans: dict[int, JavaObject] = {}
         self._running: list[tuple[Node, JavaObject]] = []
-        self._countable = True
+        self.countable = True
         """False if other scans may run than those in the tree."""
         self._repeating = False
         """Whether this subtree is shown for a second time, though it runs once."""
@@ -75,7 +83,7 @@ class Converter:
         if kind in ("WholeStageCodegenExec", "InputAdapter"):
             return self.convert(plan.child())
         if kind == "AdaptiveSparkPlanExec":
-            self._countable = False
+            self.countable = False
             return {"node": "AdaptiveSparkPlan", "inputs": [self.convert(plan.initialPlan())]}
         if kind == "ReusedExchangeExec":
             return self._reused(plan)
@@ -95,14 +103,14 @@ class Converter:
 
     def counters(self) -> dict[str, int]:
         """After the run."""
-        if not self._countable:
+        if not self.countable:
             return {}
         metrics = [scan.metrics().apply("numOutputRows") for scan in self._scans.values()]
         return {"rows scanned": sum(metric.value() for metric in metrics)}
 
     def count_work(self) -> Work | None:
         """After the run. Each node gets its share."""
-        if not self._countable:
+        if not self.countable:
             return None
         for node, plan in self._running:
             node["work"] = own_work(plan)
@@ -111,10 +119,10 @@ class Converter:
     def _children(self, plan: JavaObject, kind: str) -> list[JavaObject]:
         """Spark calls these two leaves, though they run whole plans of their own."""
         if kind == "UnionLoopExec":
-            self._countable = False
+            self.countable = False
             return loop_parts(self._spark, plan)
         if kind == "InMemoryTableScanExec":
-            self._countable = False
+            self.countable = False
             return [plan.relation().cachedPlan()]
         return members(plan.children())
 
@@ -160,8 +168,7 @@ class Converter:
 
     def _scan(self, scan: JavaObject) -> Node:
         self._scans[scan.id()] = scan
-        identifier = optional(scan.tableIdentifier())
-        stored = identifier.table() if identifier else None
+        stored = self._stored_name(scan)
         node: Node = {"node": "Scan", "table": self._tables.get(stored or "", stored)}
         columns = members(scan.output())
         if binding := self._binding(scan, stored):
@@ -185,6 +192,10 @@ class Converter:
             node["pruning"] = self._pruning(scan)
         node["estimate"] = {"bytes": scan.relation().sizeInBytes()}
         return node
+
+    def _stored_name(self, scan: JavaObject) -> str | None:
+        identifier = optional(scan.tableIdentifier())
+        return identifier.table() if identifier else None
 
     def _pruning(self, scan: JavaObject) -> Pruning:
         """A test with a subquery in it waits for the run: that is dynamic partition pruning."""
@@ -234,7 +245,8 @@ class Converter:
 
     def _pushed(self, scan: JavaObject) -> list[JavaObject]:
         """The conditions that the reader gets. `PushedFilters` lists them even with that off."""
-        if self._spark.conf.get("spark.sql.parquet.filterPushdown").lower() == "false":
+        switch = _PUSHDOWN.get(scan.relation().fileFormat().toString().lower())
+        if not switch or self._spark.conf.get(switch).lower() == "false":
             return []
         sources = self._spark._jvm.org.apache.spark.sql.execution.datasources
         strategy = getattr(getattr(sources, "DataSourceStrategy$"), "MODULE$")

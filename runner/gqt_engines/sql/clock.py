@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from gqt_engines.common import with_strings
+
 _CLOCK = re.compile(
     r"\b(now\s*\(|today\s*\(|curdate|current_(date|time)|localtime|unix_timestamp\s*\(\s*\))",
     re.IGNORECASE,
@@ -17,13 +19,7 @@ def without_clock(document: dict[str, Any], written: str) -> dict[str, Any]:
     Planners fold `now()` and `current_date - 7` into literals, which tomorrow would differ.
     """
 
-    def masked(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: masked(member) for key, member in value.items()}
-        if isinstance(value, list):
-            return [masked(member) for member in value]
-        if isinstance(value, str):
-            return _MOMENT.sub(lambda found: found[0] if found[0] in written else "<clock>", value)
-        return value
+    def masked(text: str) -> str:
+        return _MOMENT.sub(lambda found: found[0] if found[0] in written else "<clock>", text)
 
-    return masked(document) if _CLOCK.search(written) else document
+    return with_strings(document, masked) if _CLOCK.search(written) else document

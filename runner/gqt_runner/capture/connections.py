@@ -43,6 +43,7 @@ def link_to(target: object, query: object = None) -> Link:
     if not hasattr(target, "cursor"):
         hint = (
             "give a sqlite3, psycopg, psycopg2 or DuckDB connection, or one of SQLAlchemy or Django"
+            "\n`plans.explain` also takes a frame of PySpark, DataFusion or DuckDB"
         )
         raise GqtError(f"expected a connection, found {type(target).__name__}", hint=hint)
     return DriverLink(target)

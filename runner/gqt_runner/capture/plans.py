@@ -13,11 +13,13 @@ from gqt_runner.capture.capture import Capture, Planned
 from gqt_runner.capture.connections import engine_for, kept_for_the_run, link_to
 from gqt_runner.capture.extension import plan_snapshot
 from gqt_runner.capture.failing import reported
+from gqt_runner.capture.frames import engine_of_frame, observe_frame
 from gqt_runner.capture.links import Link
 from gqt_runner.capture.recorder import CapturedStatement, Recorder, reason, unwatched
 from gqt_runner.capture.selection import Selection
 from gqt_runner.capture.senders import following_handoffs
 from gqt_runner.capture.snapshots import SnapshotsOfTest
+from gqt_runner.execution import LoadedEngine
 
 
 class _AsyncConnection(Protocol):
@@ -91,8 +93,17 @@ class Plans:
     ) -> Planned | Awaitable[Planned]:
         """The plan of SQL text, of an SQLAlchemy statement or of a queryset, which may stand alone.
 
+        So may a DataFrame or a DuckDB relation.
         On an `AsyncSession` or an `AsyncConnection` it must be awaited.
         """
+        frame, session = (connection, None) if query is None else (query, connection)
+        with reported():
+            if engine := engine_of_frame(frame):
+                if params is not None or prefer_indexes or stable:
+                    raise GqtError("a frame takes no `params`, `prefer_indexes` or `stable`")
+                return self._explain_frame(engine, frame, session)
+            if engine_of_frame(connection):
+                raise GqtError("a frame is its own query", hint="call `plans.explain(frame)`")
         if hasattr(connection, "run_sync"):
             awaitable: Awaitable[Planned] = connection.run_sync(
                 self.explain, query, params, prefer_indexes=prefer_indexes, stable=stable
@@ -119,6 +130,12 @@ class Plans:
         """Compare a capture or a plan with it: `assert seen == plans.snapshot`."""
         with reported():
             return plan_snapshot(self._request, self._snapshots)
+
+    def _explain_frame(self, engine: LoadedEngine, frame: object, session: object) -> Planned:
+        self._snapshots.engines.add(engine.name)
+        recorder = Recorder(engine, self._snapshots.held, prefer_indexes=False, stable=False)
+        seen, recorder.version = observe_frame(engine, frame, session)
+        return Planned(recorder, Selection(), seen)
 
     def _recorder(self, link: Link, prefer_indexes: bool, stable: bool) -> Recorder:
         engine = engine_for(link)

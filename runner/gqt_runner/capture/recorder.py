@@ -92,7 +92,6 @@ class Recorder:
     ) -> None:
         self.held = held
         self.name, self.engine = engine.name, engine
-        self._planner = engine.can.need(Borrowing, "plan on a connection of yours")
         self.version = ""
         self.finished = False
         self.prefer_indexes, self.stable = prefer_indexes, stable
@@ -102,6 +101,10 @@ class Recorder:
         self._planned: dict[tuple[object, ...], CapturedStatement] = {}
         self._catalogs: dict[object, Catalog] = {}
         self._lock = Lock()
+
+    @property
+    def _planner(self) -> Borrowing:
+        return self.engine.can.need(Borrowing, "plan on a connection of yours")
 
     def see(self, sending: Sending) -> None:
         """Runs inside the application, so it keeps its errors for the test's next check."""

@@ -21,5 +21,6 @@ from gqt_runner.project.installed import (
     engine_entry_point,
     engine_names,
     engines_by_driver,
+    engines_by_frame_package,
 )
 from gqt_runner.project.migrations import read_migrations

@@ -19,14 +19,19 @@ def engine_names() -> list[str]:
 
 def engines_by_driver() -> dict[str, str]:
     """For each driver on whose connections an engine can explain, the name of that engine."""
-    return _by_driver(tuple(sys.path))
+    return _engines_in("gqt.drivers", tuple(sys.path))
+
+
+def engines_by_frame_package() -> dict[str, str]:
+    """For each package whose frames an engine can plan, the name of that engine."""
+    return _engines_in("gqt.frames", tuple(sys.path))
 
 
 @cache
-def _by_driver(search_path: tuple[str, ...]) -> dict[str, str]:
+def _engines_in(group: str, search_path: tuple[str, ...]) -> dict[str, str]:
     names = {point.value: name for name, point in _installed(search_path).items()}
-    drivers = entry_points(group="gqt.drivers")
-    return {point.name: names[point.value] for point in drivers if point.value in names}
+    points = entry_points(group=group)
+    return {point.name: names[point.value] for point in points if point.value in names}
 
 
 def check_engine(name: str, at: Location | None) -> None:

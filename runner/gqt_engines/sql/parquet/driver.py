@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from gqt import Plan, Result, Statement, StatementError
 from gqt.plan import scans
-from gqt_engines.sql import without_clock
 from gqt_engines.sql.parquet.files import partition_count, row_count
 from gqt_engines.sql.parquet.layout import Layout
+from gqt_engines.sql.parquet.plans import without_todays_values
 
 _KEPT = 8
 
@@ -49,8 +49,7 @@ class Driver:
         result = self._connection(database).run(statement)
         if result.plan:
             written = [statement.text, *database.layout.definitions, str(statement.params)]
-            document = without_clock(result.plan.document, "\n".join(written))
-            plan = replace(result.plan, document=document)
+            plan = without_todays_values(result.plan, "\n".join(written))
             _count_partitions(plan, database.folder)
             result = replace(result, plan=plan)
             if result.work:
@@ -88,9 +87,6 @@ def _count_partitions(plan: Plan, folder: Path) -> None:
     for scan in scans(plan.physical):
         if "pruning" in scan and (table := scan["table"]):
             scan["pruning"]["of"] = partition_count(folder, table)
-            # Tomorrow, other partitions would match.
-            if "<clock>" in scan.get("partition_filter", ""):
-                scan["pruning"].pop("read", None)
 
 
 def rows_of(table: pa.Table) -> list[tuple[object, ...]]:

@@ -1,9 +1,11 @@
 """The parts of a plan that DataFusion and Spark spell alike."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from gqt import Fact
-from gqt.plan import Node, Predicate, Pruning
+from gqt import Fact, Plan
+from gqt.plan import Node, Predicate, Pruning, scans
+from gqt_engines.sql import without_clock
 
 SHOWS = frozenset({Fact.ACCESS, Fact.COLUMNS, Fact.FILTERS, Fact.JOINS, Fact.SORTS, Fact.PRUNING})
 
@@ -33,3 +35,12 @@ def probe_first(join: Node) -> None:
     """Turn a join that builds on its left input round, since plans give the probing side first."""
     join["inputs"][:2] = join["inputs"][1::-1]
     join["join_type"] = _MIRRORED.get(join["join_type"], join["join_type"])
+
+
+def without_todays_values(plan: Plan, written: str) -> Plan:
+    plan = replace(plan, document=without_clock(plan.document, written))
+    for scan in scans(plan.physical):
+        # Tomorrow, other partitions would match.
+        if "pruning" in scan and "<clock>" in scan.get("partition_filter", ""):
+            scan["pruning"].pop("read", None)
+    return plan
