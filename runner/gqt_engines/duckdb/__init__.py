@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from gqt.engine import (
     PlannedFrame,
     Work,
 )
+from gqt.installation import install_hint
 from gqt_engines.duckdb.settings import read_settings
 from gqt_engines.sql import SqlEngine, SqlSession
 
@@ -38,12 +40,11 @@ class DuckDBEngine(SqlEngine):
         self._schemas: dict[Path, Schema] = {}
 
     def version(self) -> str:
-        try:
-            import duckdb
-        except ImportError:
-            hint = "pip install 'pytest-gqt[duckdb]'"
-            raise EngineUnavailable("duckdb is not installed", hint=hint) from None
-        return duckdb.__version__
+        # A fixture's rows reach DuckDB through Arrow, which a borrowed connection does without.
+        for module in ("duckdb", "pyarrow"):
+            if not find_spec(module):
+                raise EngineUnavailable(f"{module} is not installed", hint=install_hint("duckdb"))
+        return _version()
 
     def build(self, fixture: Fixture, folder: Path) -> None:
         self.version()
@@ -87,7 +88,7 @@ class DuckDBEngine(SqlEngine):
         return borrowed.catalog(connection)
 
     def version_on(self, connection: "Connection") -> str:
-        return self.version()
+        return _version()
 
     def is_frame(self, value: object) -> bool:
         return type(value).__name__ == "DuckDBPyRelation"
@@ -96,3 +97,9 @@ class DuckDBEngine(SqlEngine):
         from gqt_engines.duckdb.frames import plan_frame
 
         return plan_frame(frame, session)
+
+
+def _version() -> str:
+    import duckdb
+
+    return duckdb.__version__
