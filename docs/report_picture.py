@@ -61,4 +61,4 @@ def pull_request(root):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         page = pull_request(Path(folder))
-        chromium(page, f"--screenshot={HERE / 'report.png'}", size=(1280, 1050))
+        chromium(page, f"--screenshot={HERE / 'report.png'}", size=(1280, 1140))

@@ -74,6 +74,8 @@ def whole_label(node: Node, also: Collection[str] = ()) -> str:
         details += ["covering"] if node.get("covering") else []
     else:
         head = " ".join([head, *(value_text(fields.pop(k)) for k in _UNNAMED if k in fields)])
+    if "index_query" in also and (searches := [s.get("search") for s in probe_leaves(node)]):
+        fields["index_query"] = list(filter(None, searches)) or fields["index_query"]
     for key, value in fields.items():
         if (key not in _NAMING and key not in _QUIET) or (key in also and key != "access"):
             details.append(key if value is True else f"{key} {value_text(value)}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gqt.changes import text_of
-from gqt.plan import index_names, scans
+from gqt.plan import index_names, scans, total_work
 from gqt.snapshot import Entry
 from gqt_runner.review.items import ReviewItem
 from gqt_runner.review.report.trees import DrawnPlan, drawn_plans
@@ -43,13 +43,22 @@ class Card:
     def work(self) -> list[tuple[str, int, str]]:
         """Before and after, each with its count and unit, as far as they were counted."""
         sides = (("before", self.item.old or {}), ("after", self.item.new or {}))
-        return [
+        counts = [
             (when, work[unit], unit)
             for when, entry in sides
             if (work := entry.get("work"))
             for unit in ("rows", "steps")
             if unit in work
         ]
+        if len(counts) < 2 or counts[0][1] != counts[1][1]:
+            return counts
+        # A neutral rewrite keeps the stored count, and only the nodes have what was measured.
+        trees = (entry.get("physical_plan") for _, entry in sides)
+        before, after = (total_work(tree) if tree else 0 for tree in trees)
+        unit = counts[0][2]
+        if before and after:
+            return [("before", before, unit), ("after", after, unit)]
+        return [("unchanged, within the tolerance", counts[0][1], unit)]
 
     @cached_property
     def sql(self) -> list[Stretch]:
