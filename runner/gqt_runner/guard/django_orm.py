@@ -13,6 +13,7 @@ from unittest.mock import patch
 from django.apps import apps
 from django.db.models import QuerySet
 from django.db.models.deletion import Collector
+from django.db.models.manager import BaseManager
 
 from gqt_runner.capture import Hear, Role, Roles, Sending, watch_orm
 from gqt_runner.guard.orm import Provenance, built_at, case_folded, note_builder
@@ -31,7 +32,7 @@ class DjangoOrm:
         @wraps(make)
         def made(queryset: Any, *args: object, **kwargs: object) -> None:
             make(queryset, *args, **kwargs)
-            note_builder(queryset._query, self._roles)
+            note_builder(queryset._query, self._roles, (QuerySet, BaseManager))
 
         @wraps(fetch)
         def fetched(queryset: Any) -> None:

@@ -11,6 +11,7 @@ from gqt_runner.capture import Hear, Place, Role, Roles, Sending, place_of
 
 _BUILT_AT = "_gqt_built_at"
 _NARROWING = {"filter", "exclude", "get", "order_by", "where", "filter_by"}
+_OVERRIDDEN = {"__init__", "_clone", "_chain", "get_queryset", "all", *_NARROWING}
 _CASE_FOLDED = re.compile(r"(upper|lower)\((\w+)\)")
 
 
@@ -47,13 +48,14 @@ def case_folded(key: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else ("", key)
 
 
-def note_builder(query: object, roles: Roles) -> None:
+def note_builder(query: object, roles: Roles, builders: tuple[type, ...]) -> None:
     """Called as an ORM makes a query, mostly as a copy of another, which hands on its mark.
 
     A query belongs to whoever last narrowed it, or else to the application if that has touched it.
+    `builders` are the ORM's classes whose methods a project may override.
     """
     frame, narrows = sys._getframe(2), False
-    while (role := roles.of(frame)) is Role.PLUMBING or _is_default_manager(frame):
+    while (role := roles.of(frame)) is Role.PLUMBING or _overrides(frame, builders):
         narrows = narrows or frame.f_code.co_name in _NARROWING
         if frame.f_back is None:
             return
@@ -70,7 +72,7 @@ def built_at(query: object) -> Place | None:
     return Place(*mark) if mark else None
 
 
-def _is_default_manager(frame: FrameType) -> bool:
-    """A manager of the application's has a hand in every query of its model, a test's too."""
-    caller = frame.f_back.f_globals.get("__name__", "") if frame.f_back else ""
-    return frame.f_code.co_name == "get_queryset" and caller.startswith("django.db.")
+def _overrides(frame: FrameType, builders: tuple[type, ...]) -> bool:
+    """Such a method has a hand in every query of its model, a test's too."""
+    named = frame.f_code.co_name in _OVERRIDDEN
+    return named and isinstance(frame.f_locals.get("self"), builders)

@@ -26,7 +26,7 @@ class SQLAlchemyOrm:
         @wraps(generate)
         def generated(statement: Generative) -> Generative:
             copy = generate(statement)
-            note_builder(copy, self._roles)
+            note_builder(copy, self._roles, (Generative,))
             return copy
 
         @wraps(delete)

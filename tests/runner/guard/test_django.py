@@ -29,7 +29,11 @@ if url := os.environ["URL"]:
 MODELS = """
 from django.db import models
 
-class Visible(models.Manager):
+class Orders(models.QuerySet):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+
+class Visible(models.Manager.from_queryset(Orders)):
     def get_queryset(self):
         return super().get_queryset().exclude(pk=0)
 
