@@ -20,6 +20,7 @@ from gqt_runner.capture.links import Sending, server_side
 from gqt_runner.capture.senders import CodeLine, locations, sender
 from gqt_runner.capture.work import Execution, most_work
 from gqt_runner.execution import LoadedEngine
+from gqt_runner.progress import Stage
 
 _ours = ContextVar("ours", default=False)
 _one_at_a_time = Lock()
@@ -187,7 +188,7 @@ class Recorder:
             if copy is None:
                 copy = self._copies[sending.database] = copying.copy_of(connection)
             statement = copy.detach(connection, text, params)
-            with _one_at_a_time:
+            with _one_at_a_time, Stage("planning on a copy of the schema"):
                 return copy.explain(statement), copy.catalog()
 
     def inserts(self) -> list[CapturedStatement]:
