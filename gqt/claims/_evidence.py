@@ -79,7 +79,8 @@ class Evidence:
             if nodes:
                 names = listing(dict.fromkeys(f"`{node_name(node)}`" for node in nodes), 5)
                 note = "it may read any table; claim what the plan does show with `at`"
-                raise CannotJudge(f"the plan does not say what {names} reads", nodes, [note])
+                notes = dict.fromkeys(node.get("advice", note) for node in nodes)
+                raise CannotJudge(f"the plan does not say what {names} reads", nodes, notes)
 
     def tables(self) -> dict[str, Table]:
         """The catalog by the names that claims use. A node type hides an edge type of its name."""

@@ -65,6 +65,8 @@ class ScanFields(TypedDict, total=False):
     pruning: Pruning
     known_columns: list[str]
     """Columns that exist, in files that no catalog describes."""
+    converted: Mapping[str, str]
+    """The indexed columns that a comparison converts unasked, each with a sentence that says so."""
     ranked: Mapping[str, object]
     runtime_filter: Mapping[str, object]
 
@@ -82,6 +84,8 @@ class Node(ScanFields, total=False):
     inputs: list["Node"]
     may_read: bool
     """Whether it may read tables that no scan below it shows. See `unknown_reads`."""
+    advice: str
+    """Where it may, why the plan says no more, and what to do about that."""
     estimate: Mapping[str, object]
     work: int
     """Its own share of the statement's work. It is shown, and never compared."""

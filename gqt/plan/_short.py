@@ -11,7 +11,7 @@ _LEFT_OUT = frozenset(
     {"id", "version", "versions", "inputs", "properties", "frontier_estimate", "work"}
 )
 # What only claims need.
-_LEFT_OUT |= {"hashed", "inherits", "may_read", "shuffle", "known_columns"}
+_LEFT_OUT |= {"advice", "converted", "hashed", "inherits", "may_read", "shuffle", "known_columns"}
 
 
 def short_plan(plan: Plan, *, estimates: bool, work: bool = False) -> ShortPlan:

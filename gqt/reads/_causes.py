@@ -20,6 +20,8 @@ def why_not_probed(read: TableRead, table: Table, column: str | None = None) -> 
         and (indexes := [index for index in table.indexes if test.column in index.columns])
         for cause in _causes(test, indexes, tests, table)
     ]
+    converted = read.scan.get("converted", {})
+    causes += [cause for name, cause in converted.items() if column in (None, name)]
     return list(dict.fromkeys(causes))
 
 

@@ -142,7 +142,7 @@ class _Reader:
         sources = scope.sources
         # Any other engine's plan shows its aggregates.
         computed = [*select.expressions, *filter(None, [select.args.get("order")])]
-        computed = computed if self._sql.dialect == "sqlite" else []
+        computed = computed if self._sql.dialect in ("sqlite", "mysql") else []
         direct = (
             len(sources) == 1
             and sources[0].hands_on_rows

@@ -69,6 +69,9 @@ PARTITIONED = {
     "postgres": "CREATE TABLE part (n INT, k INT) PARTITION BY LIST (k);"
     "CREATE TABLE one PARTITION OF part FOR VALUES IN (1);"
     "CREATE TABLE two PARTITION OF part DEFAULT",
+    **dict.fromkeys(
+        ["mysql", "mariadb"], "CREATE TABLE part (n INT, k INT) PARTITION BY HASH (k) PARTITIONS 2"
+    ),
     "duckdb": "COPY (VALUES (1, 1), (2, 2)) TO '{folder}/part' (FORMAT parquet, PARTITION_BY col1);"
     "CREATE VIEW part (n, k) AS FROM read_parquet('{folder}/part/*/*')",
 }

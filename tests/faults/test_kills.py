@@ -30,7 +30,7 @@ def start_update(project, **env):
 
 def cluster_processes(run):
     """A throwaway cluster is nobody's child, but its folder is named after the run."""
-    from gqt_engines.postgres.server import _digest
+    from gqt_engines.postgres.databases import _digest
 
     folder = f"gqt-postgres-{_digest(f'{run} {os.getpid()}')}"
     every = psutil.process_iter(["cmdline"])

@@ -3,21 +3,21 @@
 import os
 import re
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from glob import glob
 from pathlib import Path
 
-from filelock import FileLock
-
 from gqt import EngineUnavailable
-from gqt_engines.postgres import keeper
+from gqt_engines.sql.throwaway import Commands, ServerKind, throwaway_server
 
-# Not TMPDIR: a socket's path holds about 100 bytes, and the server's own user must reach it.
-_PARENT = Path("/tmp")
-_PREFIX = "gqt-postgres-"
+_PORT = 5432
+_USER = "gqt"
+_KIND = ServerKind(
+    "postgres", f".s.PGSQL.{_PORT}", "postmaster.pid", "SIGQUIT", "PG", "ready", account="postgres"
+)
+_INITDB = [f"--username={_USER}", "--auth=trust", "--locale=C", "--encoding=UTF8", "--no-sync"]
+_SERVER = ["--listen_addresses=", f"--port={_PORT}", "--fsync=off", "--autovacuum=off"]
 _INSTALLED = (
     "/usr/lib/postgresql/*/bin/initdb",
     "/usr/pgsql-*/bin/initdb",
@@ -33,39 +33,22 @@ def throwaway(run: str) -> Iterator[dict[str, str]]:
     if os.name != "posix":
         raise EngineUnavailable("a throwaway PostgreSQL cannot run here", hint=_OR_A_SERVER)
     programs = _programs()
-    for abandoned in _PARENT.glob(f"{_PREFIX}*"):
-        _remove_if_unused(abandoned)
-    folder = _PARENT / f"{_PREFIX}{run}"
-    handle = _hold(folder)
-    try:
-        with FileLock(folder / "starting"):
-            if not keeper.data_folder(folder).exists():
-                command = [sys.executable, "-I", keeper.__file__, str(folder), str(programs)]
-                subprocess.run(
-                    command,
-                    cwd="/",
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-        if not keeper.answers(folder):
-            raise EngineUnavailable(
-                f"the PostgreSQL in {programs} did not start",
-                hint=f"{_last_words(folder)}\nmend that, or {_OR_A_SERVER}",
-            )
+
+    def commands(data: Path) -> Commands:
+        serve = [programs / "postgres", "-D", data, "-k", data, *_SERVER]
+        return [programs / "initdb", *_INITDB, data], serve
+
+    called = f"the PostgreSQL in {programs}"
+    with throwaway_server(_KIND, run, commands, called, _OR_A_SERVER) as data:
         # The blanks keep PGHOSTADDR and PGOPTIONS, which are meant for another server, out.
         yield {
-            "host": str(keeper.data_folder(folder)),
-            "port": str(keeper.PORT),
-            "user": keeper.USER,
+            "host": str(data),
+            "port": str(_PORT),
+            "user": _USER,
             "dbname": "postgres",
             "hostaddr": "",
             "options": "",
         }
-    finally:
-        os.close(handle)
-        _remove_if_unused(folder)
 
 
 def _programs() -> Path:
@@ -79,46 +62,3 @@ def _programs() -> Path:
             return folder
     hint = f"install it (apt install postgresql, or brew install postgresql),\nor {_OR_A_SERVER}"
     raise EngineUnavailable("no PostgreSQL server is installed: initdb was not found", hint=hint)
-
-
-def _last_words(folder: Path) -> str:
-    with suppress(OSError):
-        return "\n".join((folder / "log").read_text(errors="replace").splitlines()[-6:])
-    return ""
-
-
-def _hold(folder: Path) -> int:
-    """A shared lock on the folder. Its last user may be removing it just now: then try again."""
-    import fcntl
-
-    while True:
-        with suppress(FileNotFoundError):
-            with suppress(FileExistsError):
-                folder.mkdir()
-            if folder.lstat().st_uid != os.geteuid():
-                raise EngineUnavailable(f"{folder} belongs to another user", hint="run again")
-            folder.chmod(0o711)
-            handle = os.open(folder, os.O_RDONLY)
-            fcntl.flock(handle, fcntl.LOCK_SH)
-            if keeper.is_current(folder, handle):
-                return handle
-            os.close(handle)
-
-
-def _remove_if_unused(folder: Path) -> None:
-    import fcntl
-
-    try:
-        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    except OSError:
-        return
-    try:
-        if os.fstat(handle).st_uid == os.geteuid():
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if keeper.is_current(folder, handle):
-                keeper.remove(folder)
-    except BlockingIOError:
-        # It is in use, or else its keeper is removing it, and this waits until that is done.
-        fcntl.flock(handle, fcntl.LOCK_SH)
-    finally:
-        os.close(handle)

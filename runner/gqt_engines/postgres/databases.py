@@ -5,7 +5,6 @@ its name is one of ours and no connection bears its run's name, so a killed run'
 """
 
 import hashlib
-import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +15,6 @@ from gqt_engines.postgres.cursors import configure
 from gqt_engines.postgres.driver import Connection
 
 OLDEST = 15
-_PROCESS = secrets.token_hex(16)
 
 _ABANDONED = """
     SELECT datname FROM pg_database d
@@ -33,12 +31,6 @@ _MAY_CREATE = "SELECT FROM pg_roles WHERE rolname = current_user AND (rolcreated
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def run_id() -> str:
-    # A pytest that a test starts inherits xdist's variable, but has another parent.
-    shared = os.environ.get("PYTEST_XDIST_TESTRUNUID")
-    return _digest(f"{shared} {os.getppid()}" if shared else _PROCESS)
 
 
 def may_create_databases(connection: Connection) -> bool:

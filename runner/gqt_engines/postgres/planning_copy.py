@@ -20,13 +20,14 @@ from gqt_engines.postgres import explain as plans
 from gqt_engines.postgres.address import Address
 from gqt_engines.postgres.catalog import Relation, read_relations
 from gqt_engines.postgres.cursors import Asking, borrowed_cursor, configure, refusals
-from gqt_engines.postgres.databases import OLDEST, OwnDatabases, may_create_databases, run_id
+from gqt_engines.postgres.databases import OLDEST, OwnDatabases, may_create_databases
 from gqt_engines.postgres.driver import Connection, undone
 from gqt_engines.postgres.schema_dump import Definition, SchemaDump, dump_schema, schema_stamp
 from gqt_engines.postgres.server import pin_settings
 from gqt_engines.postgres.splicing import spliced
 from gqt_engines.postgres.tables import as_catalog
 from gqt_engines.sql import refuse_several
+from gqt_engines.sql.throwaway import run_id
 
 _LOCK_TIMEOUT = "3s"
 _LOCKED = "55P03"

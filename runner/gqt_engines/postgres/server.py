@@ -12,10 +12,11 @@ from gqt import EngineUnavailable, Fixture, GqtError, StatementError
 from gqt_engines.postgres.address import Address
 from gqt_engines.postgres.cluster import throwaway
 from gqt_engines.postgres.cursors import configure, refusals
-from gqt_engines.postgres.databases import OLDEST, OwnDatabases, may_create_databases, run_id
+from gqt_engines.postgres.databases import OLDEST, OwnDatabases, may_create_databases
 from gqt_engines.postgres.dialect import PostgresDialect, build
 from gqt_engines.postgres.driver import Connection
 from gqt_engines.postgres.settings import PINNED, Settings
+from gqt_engines.sql.throwaway import run_id
 
 FIXTURES_KEPT = 16
 

@@ -33,6 +33,8 @@ class Dialect(ABC):
     """Whether `mode: replace` empties a table for good, even if the batch is then refused."""
     counts_work = False
     """Whether `read` and `write` heed `Statement.count_work`."""
+    switches_indexes = True
+    """Whether `read` heeds `indexes`."""
 
     @abstractmethod
     def read(self, statement: Statement, *, indexes: bool) -> Result:
@@ -69,6 +71,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def in_standard_spelling(self, sql: str) -> str:
+        """The same statement, with strings and comments as `gqt.sql.tokens` knows them."""
+        return sql
 
     def filling(self) -> AbstractContextManager[object]:
         """The block in which a fixture's rows are inserted. It must outlive a refused `insert`."""

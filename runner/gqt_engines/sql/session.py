@@ -26,15 +26,17 @@ MUTATE_HINT = "a statement that writes goes under `--- mutate`"
 
 
 class SqlSession:
-    capabilities = Capabilities(Cancelling, Cataloging, IndexSwitching, Loading, Restarting)
+    capabilities = Capabilities(Cancelling, Cataloging, Loading, Restarting)
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self.counts_work = dialect.counts_work
-        if dialect.counts_work:
-            self.capabilities = Capabilities(*self.capabilities.protocols, Counting)
+        optional = {Counting: dialect.counts_work, IndexSwitching: dialect.switches_indexes}
+        offered = (capability for capability, has in optional.items() if has)
+        self.capabilities = Capabilities(*self.capabilities.protocols, *offered)
 
     def run(self, statement: Statement) -> Result:
+        statement = replace(statement, text=self._dialect.in_standard_spelling(statement.text))
         if not statement.writes:
             return self._dialect.read(statement, indexes=True)
         result = write_each(statement, self._dialect.write, self._dialect.transaction)

@@ -14,11 +14,11 @@ from gqt.statistics import Statistics
 from gqt_engines.postgres.address import Address
 from gqt_engines.postgres.cluster import throwaway
 from gqt_engines.postgres.cursors import json_answer, refusals
-from gqt_engines.postgres.databases import run_id
 from gqt_engines.postgres.planning_copy import PlanningCopies, PostgresCopy, database_with
 from gqt_engines.postgres.production.loading import load_statistics
 from gqt_engines.postgres.schema_dump import SchemaDump
 from gqt_engines.sql import FEW_VALUES, quote_name
+from gqt_engines.sql.throwaway import run_id
 
 
 class CopyAtSize(PostgresCopy):

@@ -2,9 +2,11 @@
 
 from gqt_engines.sql.expressions.spelling import (
     conjunction,
+    equality_sides,
     predicates,
     sort_key,
     spell,
     split,
     table_aliases,
+    table_names,
 )

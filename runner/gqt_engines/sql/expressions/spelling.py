@@ -73,6 +73,14 @@ def split(text: str) -> list[str]:
     return [inner for part in parts for inner in split(part)]
 
 
+def equality_sides(text: str) -> list[str]:
+    """The two sides of `a = b` or `a <=> b`, unparsed. Any other condition has none."""
+    text = _unwrapped(text.replace("<=>", "="))
+    sides = _cut(text, "=")
+    unequal = sides[0].endswith(("<", ">", "!"))
+    return sides if len(sides) == 2 and not unequal and not _cut(text, "OR")[1:] else []
+
+
 def table_aliases(sql: str, dialect: str) -> dict[str, str]:
     """For each table that the statement reads under one name only, that name.
 
