@@ -20,6 +20,7 @@ from gqt.engine import (
     Work,
     check_settings,
 )
+from gqt.installation import install_hint
 from gqt_engines.mysql import borrowed
 from gqt_engines.mysql.flavours import MARIADB, MYSQL, Flavour
 from gqt_engines.mysql.planning_copy import PlanningCopies
@@ -50,7 +51,7 @@ class MySqlEngine(SqlEngine):
     def _server(self) -> "Server":
         if not find_spec("pymysql"):
             cause = f"the {self.flavour.name} engine needs PyMySQL"
-            raise EngineUnavailable(cause, hint="pip install 'pytest-gqt[mysql]'")
+            raise EngineUnavailable(cause, hint=install_hint("mysql"))
         from gqt_engines.mysql.server import Server
 
         return Server(self.flavour, self._settings)
