@@ -247,7 +247,8 @@ def try_regressions(suite):
     run = suite.run(update="1")
     refused = "the guard fails this run" in run.output and suite.golden.read_bytes() == recorded
     for trial, (kind, column, file) in {
-        "dropping the indexes on old_path": ("full scan", "old_path", f"{REDIRECTS}/"),
+        # The middleware's query is left with the index on `site_id = ? OR site_id IS NULL`.
+        "dropping the indexes on old_path": ("weak probe", "old_path", f"{REDIRECTS}/"),
         "a new filter with no index": ("full scan", "redirect_link", f"{REDIRECTS}/middleware"),
         "removing a select_related": ("repeat", "id", "wagtail/"),
         "a cascade with no index": ("unindexed foreign key", "owner_id", "wagtail/"),
@@ -255,7 +256,7 @@ def try_regressions(suite):
         senders = [
             one["senders"][0]
             for one in run.findings
-            if not one["known"] and (one["kind"], one["columns"]) == (kind, [column])
+            if not one["known"] and one["kind"] == kind and column in one["columns"]
         ]
         named = [one for one in senders if one.startswith(file) and one in run.output]
         judge(suite, f"red for {trial}", refused and named, run)
