@@ -2,17 +2,22 @@
 
 import json
 import random
+import re
 import secrets
+from collections import Counter
 from contextlib import closing, contextmanager
 from copy import deepcopy
 
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from gqt import Fixture, Location, Source, Statement, Workspace
+from gqt import Fixture, GqtError, Location, Source, Statement, Workspace
 from gqt.statistics import Statistics, read_statistics
 from gqt_engines.postgres import PostgresEngine
+from gqt_engines.postgres.address import Address
 from gqt_engines.postgres.cluster import throwaway
+from gqt_engines.postgres.cursors import configure
+from gqt_engines.postgres.production.loading import load_statistics
 from gqt_engines.sql import statements
 
 
@@ -103,17 +108,47 @@ _ODD = [
 ]
 
 
+def outcomes_of_mutations(schema, queries, path, seeds):
+    """Each mutated file must give plans, or an error of ours that names it.
+
+    For speed, a file describes one table, and is loaded in a transaction that is rolled back.
+    """
+    whole, spoiled, outcomes = (
+        json.loads(path.read_text()),
+        path.with_name("mutated.json"),
+        Counter(),
+    )
+    with production(schema, "") as url, Address.parse(url).connect() as connection:
+        for seed in seeds:
+            name = random.Random(seed).choice(sorted(whole["tables"]))
+            spoiled.write_text(mutated(whole | {"tables": {name: whole["tables"][name]}}, seed))
+            with connection.transaction(force_rollback=True):
+                try:
+                    sizing = load_statistics(connection, read_statistics(spoiled))
+                except GqtError as error:
+                    if error.at is None or error.at.path != spoiled or connection.closed:
+                        raise
+                    outcomes["our own errors"] += 1
+                    continue
+                configure(connection, {**sizing.settings, "search_path": "public"})
+                for sql in queries.values():
+                    if re.split(r"_\d", name)[0] in sql:
+                        connection.execute(f"EXPLAIN {sql}".encode())
+                outcomes["plans"] += 1
+    return outcomes
+
+
 def mutated(document, seed):
-    """The text of a file of statistics with a few faults. Most get past the schema."""
+    """The text of a file of statistics with a few faults."""
     chance, document = random.Random(seed), deepcopy(document)
     places = list(_places(document))
-    for holder, key in chance.sample(places, chance.choice([1, 1, 2, 5])):
+    for holder, key in chance.sample(places, chance.choice([1, 1, 2, 3])):
         if isinstance(holder, list) and key >= len(holder):
             continue
         value = holder[key]
         alike = [other[name] for other, name in places if name == key and isinstance(other, dict)]
         odd = [one for one in _ODD if type(one) is type(value)]
-        choices = [_ODD, odd or _ODD, alike or _ODD, alike or _ODD]
+        choices = [_ODD, odd or _ODD, *[alike or odd or _ODD] * 3]
         if isinstance(value, list):
             choices.append([value[::-1], value[:1], value[1:], value * 2])
         holder[key] = deepcopy(chance.choice(chance.choice(choices)))
