@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from glob import glob
@@ -17,6 +18,7 @@ _KIND = ServerKind(
     "postgres", f".s.PGSQL.{_PORT}", "postmaster.pid", "SIGQUIT", "PG", "ready", account="postgres"
 )
 _INITDB = [f"--username={_USER}", "--auth=trust", "--locale=C", "--encoding=UTF8", "--no-sync"]
+_NO_CHECKSUMS = "--no-data-checksums"
 _SERVER = ["--listen_addresses=", f"--port={_PORT}", "--fsync=off", "--autovacuum=off"]
 _INSTALLED = (
     "/usr/lib/postgresql/*/bin/initdb",
@@ -36,7 +38,10 @@ def throwaway(run: str) -> Iterator[dict[str, str]]:
 
     def commands(data: Path) -> Commands:
         serve = [programs / "postgres", "-D", data, "-k", data, *_SERVER]
-        return [programs / "initdb", *_INITDB, data], serve
+        # From version 18 checksums are on by default, and loading statistics edits pages.
+        usage = subprocess.run([programs / "initdb", "--help"], capture_output=True).stdout
+        unchecked = [_NO_CHECKSUMS] * (_NO_CHECKSUMS.encode() in usage)
+        return [programs / "initdb", *_INITDB, *unchecked, data], serve
 
     called = f"the PostgreSQL in {programs}"
     with throwaway_server(_KIND, run, commands, called, _OR_A_SERVER) as data:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from gqt import GqtError, StatementError
 from gqt.statistics import Distribution, Statistics, TableStatistics, label
@@ -12,6 +13,7 @@ from gqt_engines.postgres.driver import Connection
 from gqt_engines.postgres.production.columns import ColumnWriter
 from gqt_engines.postgres.production.files import MOST_PAGES, lengthen_files
 from gqt_engines.postgres.production.groups import write_group
+from gqt_engines.postgres.production.heights import PAGE_ROOM, height_of, raise_empty_index
 from gqt_engines.postgres.production.layout import (
     OWN_SCHEMA,
     SPELLING,
@@ -23,8 +25,9 @@ from gqt_engines.postgres.settings import OF_PRODUCTION
 from gqt_engines.sql import FEW_VALUES, Sizing
 
 _ROWS_OF_NEW_TABLE = 100_000
-_PAGE_ROOM = 8152
 _ROW_HEADER = 28
+_USUAL_WIDTH = 8
+_FILE = "SELECT current_setting('data_directory') || '/' || pg_relation_filepath($1::oid)"
 _RESIZE = """
     UPDATE pg_class SET reltuples = $2::float8, relpages = $3, relallvisible = $4
     WHERE oid = $1::oid"""
@@ -70,6 +73,8 @@ class _Load:
             configure(connection, SPELLING | {"session_replication_role": "replica"}, local=True)
             tables = read_layout(connection)
             self._empty(tables)
+            for table in tables:
+                self._raise_indexes(table)
             sizing.ignored += theirs.keys() - {table.name for table in tables}
             new_indexes = [(t, index) for t in tables for index in self._load_table(t)]
             lengthen_files(connection)
@@ -93,19 +98,34 @@ class _Load:
 
     def _empty(self, tables: Sequence[TableLayout]) -> None:
         """The planner reads the ends of an index, and would see rows that migrations made."""
-        size = "SELECT FROM pg_class WHERE oid = $1::oid AND pg_relation_size(oid) > 0"
-        filled = [
-            t.sql
-            for t in tables
-            if t.kind == "r" and self._connection.execute(size, [t.oid]).rowcount
-        ]
-        if filled:
-            self._connection.execute(f"TRUNCATE {', '.join(filled)} CASCADE")
+        if stored := [table.sql for table in tables if table.kind == "r"]:
+            self._connection.execute(f"TRUNCATE {', '.join(stored)} CASCADE")
         oids = [oid for t in tables for oid in (t.oid, *(index["oid"] for index in t.indexes))]
         self._connection.execute(
             "DELETE FROM pg_statistic WHERE starelid = ANY ($1::oid[])", [oids]
         )
         self._connection.execute("DELETE FROM pg_statistic_ext_data")
+
+    def _raise_indexes(self, table: TableLayout) -> None:
+        """Straight after TRUNCATE, which gives each index a file that the server has not read."""
+        found = self._statistics.tables.get(table.name, {"rows": _ROWS_OF_NEW_TABLE})
+        described = found.get("columns", {}) | found.get("expressions", {})
+        pages = {
+            one["definition"]: one.get("pages", 0) for one in found.get("indexes", {}).values()
+        }
+        for index in table.indexes:
+            if table.kind == "r" and index["definition"].startswith("btree "):
+                names = (
+                    label(key["sql"]) if key["computed"] else key["name"] for key in index["keys"]
+                )
+                entry = _entry_bytes(
+                    sum(described.get(name, {}).get("avg_width", _USUAL_WIDTH) for name in names)
+                )
+                size = pages.get(
+                    label(index["definition"]), found.get("rows", 0) * entry / PAGE_ROOM
+                )
+                [(path,)] = self._connection.execute(_FILE, [index["oid"]])
+                raise_empty_index(Path(path), height_of(size, entry))
 
     def _load_table(self, table: TableLayout) -> list[IndexLayout]:
         """Gives the indexes that production lacks."""
@@ -154,19 +174,19 @@ class _Load:
         if not table.stored:
             return {}
         _, width = self._estimate(f"SELECT * FROM ONLY {table.sql}")
-        pages = math.ceil(_ROWS_OF_NEW_TABLE * (width + _ROW_HEADER) / _PAGE_ROOM)
+        pages = math.ceil(_ROWS_OF_NEW_TABLE * (width + _ROW_HEADER) / PAGE_ROOM)
         return {"rows": _ROWS_OF_NEW_TABLE, "pages": pages, "visible_pages": pages}
 
     def _guess_index(self, table: TableLayout, index: IndexLayout) -> None:
-        """As a B-tree: an entry is its keys, padded, and a header. A repeated key adds 6 bytes."""
+        """As a B-tree, in which a repeated key adds only 6 bytes."""
         keys = ", ".join(key["sql"] for key in index["keys"])
         rest = f"{keys} FROM ONLY {table.sql} WHERE {index['predicate'] or 'true'}"
         rows, width = self._estimate(f"SELECT {rest}")
-        entry = 8 * math.ceil((8 + width) / 8) + 4
+        entry = _entry_bytes(width)
         size = rows * entry
         if index["deduplicates"]:
             size = min(size, self._estimate(f"SELECT DISTINCT {rest}")[0] * entry + 6 * rows)
-        pages = 1 + math.ceil(size / (0.9 * _PAGE_ROOM))
+        pages = 1 + math.ceil(size / (0.9 * PAGE_ROOM))
         # A BRIN index has an entry for each 128 pages of its table, and none for a row.
         pages = 2 + pages // 1000 if index["definition"].startswith("brin") else pages
         self._connection.execute(_RESIZE, [index["oid"], rows, min(pages, MOST_PAGES), 0])
@@ -182,6 +202,11 @@ class _Load:
         except StatementError as error:
             raise GqtError(error.cause) from None
         self._sizing.settings = settings
+
+
+def _entry_bytes(width: float) -> int:
+    """Of a B-tree: a header and the keys, padded, and a pointer."""
+    return 8 * math.ceil((8 + width) / 8) + 4
 
 
 def _table_rows(connection: Connection, unknown: set[int]) -> dict[str, int]:

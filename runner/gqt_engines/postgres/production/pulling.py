@@ -117,7 +117,7 @@ class _Pull:
         self._add_groups()
         asked = "SELECT name, setting FROM pg_settings WHERE name = ANY ($1)"
         settings = {row[0]: row[1] for row in self._connection.execute(asked, [OF_PRODUCTION])}
-        notes = [*self._age(), *self._gaps()]
+        notes = [*self._age(), *self._gaps(), *self._locale()]
         return Pulled(version, self._found, settings, sorted(self._revealed), notes)
 
     def _rows(self, table: TableLayout) -> float:
@@ -148,6 +148,8 @@ class _Pull:
             found = {name: value for name, value in pairs if value not in (None, [])}
             if "range_length_histogram" not in found:
                 found.pop("range_empty_frac", None)
+            if "most_common_elems" not in found:
+                found.pop("most_common_elem_freqs", None)
             yield row[: len(names)], found
 
     def _columns_and_indexes(self) -> Iterator[_Subject]:
@@ -259,6 +261,13 @@ class _Pull:
             yield "The server does not say how old its statistics are. A replica never does."
         if never := [table.name for table in filled if "rows" not in self._found[table.name]]:
             yield f"Never analysed: {listing(never)}. Run ANALYZE there, and pull again."
+
+    def _locale(self) -> Iterator[str]:
+        asked = """
+            SELECT FROM pg_database WHERE datname = current_database()
+              AND datlocprovider = 'c' AND datcollate IN ('C', 'POSIX')"""
+        if self._connection.execute(asked).rowcount:
+            yield "In its locale any index serves LIKE 'a%'. For that, set `locale: C` in settings."
 
     def _gaps(self) -> Iterator[str]:
         """The views leave out, without a word, what the user may not read."""

@@ -48,7 +48,7 @@ def test_plans_and_estimates_are_those_of_production(url, whole, planner):
     assert differing(ours, real) == []
     for name, plan in real.items():
         assert ours[name]["Plan Rows"] == pytest.approx(plan["Plan Rows"], rel=0.02), name
-        assert ours[name]["Total Cost"] == pytest.approx(plan["Total Cost"], rel=0.2), name
+        assert ours[name]["Total Cost"] == pytest.approx(plan["Total Cost"], rel=0.1), name
 
 
 def test_the_mask_lets_no_private_value_through(url, whole, tmp_path):
