@@ -10,7 +10,7 @@ cases: $(VENV)/cases.stamp
 	$(BIN)/pytest cases
 
 test: $(VENV)/test.stamp
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --gqt-docs tests cases README.md docs
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --gqt-docs tests cases README.md CONTRIBUTING.md docs
 
 lint: $(VENV)/test.stamp
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 from gqt import GqtError
 from gqt.installation import installed
+from gqt_engines.mysql.flavours import MARIADB, MYSQL
 from gqt_runner import api, plugin
 from gqt_runner.cli.app import app
 from gqt_runner.project.config import Config, GuardConfig
@@ -91,8 +92,9 @@ def test_the_flags_of_pytest():
 def test_the_variables_that_are_listed_are_read():
     source = "".join(path.read_text(encoding="utf-8") for path in REPO.glob("runner/**/*.py"))
     listed = set(rows(sections("commands.md")["Environment variables"]))
-    assert set(re.findall(r"\bGQT_\w+_URL\b", source)) <= listed
-    assert {name for name in listed if f'"{name}"' not in source} == set()
+    built = {MYSQL.url_variable, MARIADB.url_variable}
+    assert built | set(re.findall(r"\bGQT_\w+_URL\b", source)) <= listed
+    assert {name for name in listed if f'"{name}"' not in source} == built
 
 
 @pytest.mark.parametrize(
