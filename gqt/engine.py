@@ -299,9 +299,10 @@ class PlanningCopy(Protocol):
 class Copying(Protocol):
     """For an engine that is `Borrowing`. If it is `Stopping`, that removes its copies."""
 
-    def copy_of(self, connection: Any) -> PlanningCopy:
+    def copy_of(self, connection: Any, connect: Callable[[], Any] | None = None) -> PlanningCopy:
         """Of the schema as this connection sees it now. Equal schemas have the same copy.
 
+        An ORM gives `connect`, which opens one more such connection: a driver may forget its login.
         Raises `StatementError` only if the connection would refuse the application's statement too.
         """
 
@@ -336,6 +337,15 @@ class Pulling(Protocol):
 
     def pull_statistics(self, url: str, mask: Mask) -> Pulled:
         """It writes nothing, and reads no row. No message may hold a password."""
+
+
+@runtime_checkable
+class LookingAtRows(Protocol):
+    looks_at_rows: bool
+    """True if no setting makes its planner take a small table for a large one.
+
+    It must be `Copying`, since `prefer_indexes` then plans on the copy.
+    """
 
 
 @runtime_checkable

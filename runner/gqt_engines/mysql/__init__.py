@@ -14,6 +14,7 @@ from gqt.engine import (
     CountingBorrowed,
     Indexing,
     Intercepting,
+    LookingAtRows,
     Outline,
     PlanningCopy,
     Stopping,
@@ -36,7 +37,7 @@ class MySqlEngine(SqlEngine):
     placeholder = PLACEHOLDER
     looks_at_rows = True
     capabilities = Capabilities(
-        Borrowing, Copying, CountingBorrowed, Indexing, Intercepting, Stopping
+        Borrowing, Copying, CountingBorrowed, Indexing, Intercepting, LookingAtRows, Stopping
     )
 
     def __init__(self, settings: Mapping[str, object]) -> None:

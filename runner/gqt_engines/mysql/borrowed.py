@@ -79,5 +79,6 @@ def connecting_like(connection: Connection) -> Callable[[], Connection]:
         raise GqtError(cause, hint="give a connection of Django, SQLAlchemy or PyMySQL")
     names = ("host", "port", "user", "password", "unix_socket", "charset")
     login = {name: getattr(connection, name) for name in names}
-    tls = {"ssl": connection.ctx} if connection.ssl else {"ssl_disabled": True}
+    # It may have preferred TLS, and have gone without.
+    tls = {"ssl": connection.ctx} if hasattr(connection._sock, "cipher") else {"ssl_disabled": True}
     return partial(import_module("pymysql").connect, **login, **tls)

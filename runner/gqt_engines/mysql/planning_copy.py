@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 
 from gqt import GqtError, Plan, StatementError
 from gqt.engine import Catalog
-from gqt.plan import scans
+from gqt.plan import WHOLE_READS, scans, walk
 from gqt_engines.mysql.borrowed import left_as_found
 from gqt_engines.mysql.databases import OwnDatabases
 from gqt_engines.mysql.driver import (
@@ -43,6 +43,7 @@ _DDL_COUNTS = "SHOW GLOBAL STATUS WHERE Variable_name RLIKE '^Com_(create|alter|
 _SESSION = "SELECT @@hostname, @@port, @@socket, DATABASE(), @@sql_mode, @@collation_connection"
 # A page is judged by whether an index gives its order, and not by its share of so few rows.
 _LIMIT = re.compile(rf"(?is){STRING}|{NAME}|\b(LIMIT\s+(?!0\s*$)\d+(?:\s*(?:,|OFFSET)\s*\d+)?)")
+_IS_NULL = re.compile(rf"(?is){STRING}|{NAME}|\b(IS\s+NULL)\b")
 _CONSTRAINING = re.compile(
     rf"(?s){STRING}|{NAME}|( NOT NULL| AUTO_INCREMENT| DEFAULT (?:(?! INVISIBLE).)*| CHECK \(.*)"
 )
@@ -80,8 +81,9 @@ class PlanningCopies:
             raise StatementError(lost.cause) from None
         except Refusal as refusal:
             raise GqtError(f"cannot read the schema: {refusal.cause}") from None
-        self._by_stamp[stamp].connect = connect
-        return self._by_stamp[stamp]
+        copy = self._by_stamp[stamp]
+        copy.connect, copy.borrowed = connect, connection
+        return copy
 
     def close(self) -> None:
         for copy in self._by_schema.values():
@@ -94,11 +96,14 @@ class MySqlCopy:
     ) -> None:
         self.connect = connect
         """Opens one more connection like the application's. DDL would commit on that one."""
+        self.borrowed: Connection = None
         self._schema, self._definitions = schema, definitions
         self._resources = ExitStack()
         self._connection: Connection = None
 
     def detach(self, connection: Connection, text: str, params: object) -> str:
+        if params is None:
+            return text
         with cursor_on(connection) as cursor:
             return str(cursor.mogrify(text, _with_bytes_as_text(params)))
 
@@ -108,6 +113,13 @@ class MySqlCopy:
         one_row = _LIMIT.sub(lambda found: "LIMIT 1" if found[1] else found[0], statement)
         connection = self._connected()
         plan = explain(connection, self._schema, one_row)
+        # Most rows here are null, so MariaDB may pass over an index that `IS NULL` could use.
+        with_values = _IS_NULL.sub(lambda found: "= '1'" if found[1] else found[0], one_row)
+        outer = any(node.get("join_type") in ("left", "anti") for node in walk(plan.physical))
+        if with_values != one_row and _whole_reads(plan) and not outer:
+            with suppress(Refusal):
+                other = explain(connection, self._schema, with_values)
+                plan = min(plan, other, key=_whole_reads) if _same_reads(plan, other) else plan
         for scan in scans(plan.physical):
             if "." in (table := scan.get("table") or ""):
                 raise StatementError(f"{table} is named with its database, which has no copy")
@@ -149,7 +161,12 @@ class MySqlCopy:
                 return self._connection
         self.close()
         with ExitStack() as resources:
-            connection = resources.enter_context(closing(self.connect()))
+            connection = self.connect()
+            # An engine's `creator` may give one connection again and again.
+            if connection is self.borrowed:
+                cause = "cannot make the planning copy: the engine has only one connection"
+                raise GqtError(cause, hint="let its `creator` open a new one each time")
+            resources.enter_context(closing(connection))
             connection.autocommit(True)
             databases = OwnDatabases(connection)
             resources.callback(databases.leave)
@@ -163,6 +180,14 @@ class MySqlCopy:
             self._connection, self._resources = connection, resources.pop_all()
         atexit.register(self.close)
         return self._connection
+
+
+def _whole_reads(plan: Plan) -> int:
+    return sum(scan.get("access") in WHOLE_READS for scan in scans(plan.physical))
+
+
+def _same_reads(one: Plan, other: Plan) -> bool:
+    return len(scans(one.physical)) == len(scans(other.physical))
 
 
 def _with_bytes_as_text(params: object) -> object:
@@ -253,9 +278,9 @@ def _build(connection: Connection, schema: Schema, definitions: _Definitions) ->
     while len(refused := [one for one in pending if not _accepted(connection, one)]) < len(pending):
         pending = refused
     # A join that can probe then does so, as it would if its tables were large.
-    joins: dict[str, object] = {"join_cache_level": 0}
+    joins: dict[str, object] = {"optimizer_switch": "materialization=off", "join_cache_level": 0}
     if flavour is MYSQL:
-        joins = {"optimizer_switch": "block_nested_loop=off"}
+        joins = {"optimizer_switch": "materialization=off,block_nested_loop=off"}
     session = {"sql_mode": definitions.sql_mode, "collation_connection": definitions.collation}
     configure(connection, {**joins, **session})
 

@@ -29,7 +29,8 @@ def pair_with_mentions(
 
     def candidates(native: Native, select: int | None) -> list[Mention]:
         named = [one for one in mentions if one.alias == native["table_name"]]
-        found = [one for one in named if _fits(native, schema.relations.get(one.table))]
+        misfits = {one: _misfit(native, schema.relations.get(one.table)) for one in named}
+        found = [one for one in named if misfits[one] == min(misfits.values())]
         found = [one for one in found if one not in paired.values()] or found
         return [one for one in found if one.select == select] or found
 
@@ -46,16 +47,17 @@ def pair_with_mentions(
     return paired
 
 
-def _fits(native: Native, relation: Relation | None) -> bool:
+def _misfit(native: Native, relation: Relation | None) -> int:
+    """How many of the columns and indexes that the plan names this table lacks."""
     if relation is None:
-        return True
+        return 0
     alias = re.escape(native["table_name"])
     tested = re.findall(rf"\b{alias}`?\.`?([\w$]+)", native.get("attached_condition", ""))
     columns = {name.lower() for name in relation.columns}
     used = [name for name in [*native.get("used_columns", ()), *tested] if name.isidentifier()]
     key = native.get("key") if native.get("access_type") in (*_PROBES, "index") else None
     indexes = {*native.get("possible_keys", ()), *filter(None, [key])}
-    return indexes <= relation.indexes.keys() and columns.issuperset(map(str.lower, used))
+    return len(indexes - relation.indexes.keys()) + len(set(map(str.lower, used)) - columns)
 
 
 def access_of(native: Native, relation: Relation | None) -> Node:
@@ -78,20 +80,27 @@ def access_of(native: Native, relation: Relation | None) -> Node:
         names = list(dict.fromkeys(str(leaf["index"]) for part in parts for leaf in part))
         query = joined("or" if either else "and", list(filter(None, map(all_of, parts))))
         return scan | {"index": names, "index_query": query}
-    if kind == "index" or _skips(native, searches):
+    if kind == "index" or _visits_all_keys(native, searches):
         return scan | {"access": "index_walk", "index_query": None}
     if kind in _PROBES:
         return scan | {"index_query": all_of(searches)}
     return as_node({"method": kind})
 
 
-def _skips(native: Native, searches: Sequence[IndexQuery]) -> bool:
-    """Whether it is a `range` that visits every value of the index's first key."""
-    if not native.get("using_index_for_group_by"):
-        return bool(native.get("using_index_for_skip_scan"))
-    first = re.escape(searches[0]["column"]) if searches else "$^"
-    tested = rf"\.`?{first}`? (?:[<>=]+ (?!\()|in \(|between )"
-    return not re.search(tested, native.get("attached_condition", ""))
+def _visits_all_keys(native: Native, searches: Sequence[IndexQuery]) -> bool:
+    """Whether it is a `range` over all values of the index's first key, or all but a few."""
+    if native.get("access_type") not in ("range", "hash_range") or not searches:
+        return False
+    tests = " ".join(native.get(key, "") for key in ("index_condition", "attached_condition"))
+    key = rf"\b{re.escape(native['table_name'])}`?\.`?{re.escape(searches[0]['column'])}\b`?"
+    compares = r"(?:<=>|[<>]?=|[<>])"
+    narrowed = re.search(
+        rf"{key} (?:{compares}|in|between|like|is null)[ )]| {compares} \S*{key}", tests
+    )
+    excludes = re.search(rf"{key} (?:<>|not in) | <> \S*{key}", tests)
+    if native.get("using_index_for_skip_scan"):
+        return True
+    return bool(excludes or native.get("using_index_for_group_by")) and not narrowed
 
 
 def _searches(index: str, used: Sequence[str], relation: Relation | None) -> list[IndexQuery]:

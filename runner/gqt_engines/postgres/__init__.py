@@ -97,7 +97,7 @@ class PostgresEngine(SqlEngine):
         if copies := vars(self).get("_copies"):
             copies.close()
 
-    def copy_of(self, connection: Any) -> PlanningCopy:
+    def copy_of(self, connection: Any, connect: object = None) -> PlanningCopy:
         copies = self._copies
         from gqt_engines.postgres.planning_copy import PostgresCopy
 

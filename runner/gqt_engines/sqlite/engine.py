@@ -124,7 +124,7 @@ class SQLiteEngine(SqlEngine):
         for copy in self._copies.values():
             copy.close()
 
-    def copy_of(self, connection: sqlite3.Connection) -> SQLiteCopy:
+    def copy_of(self, connection: sqlite3.Connection, connect: object = None) -> SQLiteCopy:
         dump = dump_schema(connection)
         return self._copies.setdefault(dump, SQLiteCopy(dump))
 

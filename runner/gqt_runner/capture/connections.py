@@ -42,7 +42,8 @@ def link_to(target: object, query: object = None) -> Link:
         raise GqtError(f"cannot plan on a bare {type(target).__name__} of {packages[0]}", hint=hint)
     if not hasattr(target, "cursor"):
         hint = (
-            "give a sqlite3, psycopg, psycopg2 or DuckDB connection, or one of SQLAlchemy or Django"
+            "give a connection of sqlite3, psycopg, psycopg2, PyMySQL, mysqlclient or DuckDB,\n"
+            "or one of SQLAlchemy or Django"
             "\n`plans.explain` also takes a frame of PySpark, DataFusion or DuckDB"
         )
         raise GqtError(f"expected a connection, found {type(target).__name__}", hint=hint)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
@@ -13,7 +14,7 @@ from django.utils.connection import ConnectionProxy
 
 from gqt import GqtError
 from gqt_runner.capture.intercept import intercepted
-from gqt_runner.capture.links import Hear, Sending, server_side, sql
+from gqt_runner.capture.links import Hear, Sending, on_its_server, reaches_mariadb, server_side, sql
 from gqt_runner.execution import LoadedEngine
 
 
@@ -24,6 +25,8 @@ class DjangoLink:
             cause = f"expected a connection, found {type(target).__name__}"
             raise GqtError(cause, hint="give `django.db.connection`, or a queryset to explain")
         self._database = connections[target.db] if isinstance(target, QuerySet) else target
+        if self._database.vendor == "mysql":
+            self._database.ensure_connection()
         self.drivers = _drivers(self._database)
 
     def watch(self, engine: LoadedEngine, hear: Hear) -> AbstractContextManager[None]:
@@ -58,7 +61,12 @@ def watch_django(hear: Hear) -> Iterator[None]:
 
 
 def _drivers(database: Any) -> list[str]:
-    return [database.Database.__name__.partition(".")[0]]
+    is_mariadb = database.vendor == "mysql" and reaches_mariadb(database.connection)
+    return on_its_server([database.Database.__name__.partition(".")[0]], is_mariadb)
+
+
+def _connect(database: Any) -> Any:
+    return database.Database.connect(**database.get_connection_params())
 
 
 def _sending(cursor: Any, text: Any, params: Any) -> Sending:
@@ -70,4 +78,5 @@ def _sending(cursor: Any, text: Any, params: Any) -> Sending:
         names = list(params) if isinstance(params, Mapping) else None
         text = cursor.cursor.convert_query(text, param_names=names)
     declaring = server_side(cursor.cursor)
-    return Sending(cursor.db, _drivers(cursor.db), connection, text, params, cursor=declaring)
+    drivers, connect = _drivers(cursor.db), partial(_connect, cursor.db)
+    return Sending(cursor.db, drivers, connection, text, params, cursor=declaring, connect=connect)

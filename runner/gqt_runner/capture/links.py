@@ -26,6 +26,8 @@ class Sending(NamedTuple):
     """SQLAlchemy's statement."""
     cursor: object = None
     """The driver's, if it has a say in the plan: an ORM's is given only if it is server-side."""
+    connect: Callable[[], Any] | None = None
+    """An ORM's means to open one more of the driver's connections, outside any pool."""
 
     @property
     def database(self) -> object:
@@ -59,7 +61,7 @@ class Link(Protocol):
 class DriverLink:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
-        self.drivers = packages_of(connection)
+        self.drivers = on_its_server(packages_of(connection), reaches_mariadb(connection))
 
     @contextmanager
     def watch(self, engine: LoadedEngine, hear: Hear) -> Iterator[None]:
@@ -86,6 +88,17 @@ class DriverLink:
     def _sending(self, query: object, params: object, cursor: object = None) -> Sending:
         connection = self._connection
         return Sending(connection, self.drivers, connection, query, params, cursor=cursor)
+
+
+def reaches_mariadb(connection: Any) -> bool:
+    """A driver knows from the server's greeting, and so sends nothing to find out."""
+    greeting = connection.get_server_info() if hasattr(connection, "get_server_info") else ""
+    return "mariadb" in greeting.lower()
+
+
+def on_its_server(drivers: list[str], is_mariadb: bool) -> list[str]:
+    """MySQL's drivers also reach MariaDB, which has an engine of its own."""
+    return [f"{driver}-on-mariadb" for driver in drivers] if is_mariadb else drivers
 
 
 def server_side(cursor: object) -> object:

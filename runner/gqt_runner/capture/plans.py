@@ -15,7 +15,13 @@ from gqt_runner.capture.extension import plan_snapshot
 from gqt_runner.capture.failing import reported
 from gqt_runner.capture.frames import engine_of_frame, observe_frame
 from gqt_runner.capture.links import Link
-from gqt_runner.capture.recorder import CapturedStatement, Recorder, reason, unwatched
+from gqt_runner.capture.recorder import (
+    CapturedStatement,
+    Recorder,
+    plans_on_copy,
+    reason,
+    unwatched,
+)
 from gqt_runner.capture.selection import Selection
 from gqt_runner.capture.senders import following_handoffs
 from gqt_runner.capture.snapshots import SnapshotsOfTest
@@ -139,7 +145,7 @@ class Plans:
 
     def _recorder(self, link: Link, prefer_indexes: bool, stable: bool) -> Recorder:
         engine = engine_for(link)
-        if stable:
+        if plans_on_copy(engine, prefer_indexes=prefer_indexes, stable=stable):
             engine = kept_for_the_run(engine, self._request.config)
         self._snapshots.engines.add(engine.name)
         return Recorder(engine, self._snapshots.held, prefer_indexes=prefer_indexes, stable=stable)

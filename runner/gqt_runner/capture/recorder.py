@@ -12,7 +12,16 @@ from threading import Lock
 
 from gqt import GqtError, Plan
 from gqt.claims import INSERTING
-from gqt.engine import Borrowing, Catalog, Copying, CountingBorrowed, Outline, PlanningCopy, Work
+from gqt.engine import (
+    Borrowing,
+    Catalog,
+    Copying,
+    CountingBorrowed,
+    LookingAtRows,
+    Outline,
+    PlanningCopy,
+    Work,
+)
 from gqt.observation import Observation, Sender
 from gqt.plan import scans, unknown_reads
 from gqt_runner.capture.held import HeldClaims
@@ -45,6 +54,10 @@ def reason(error: Exception) -> str:
     if isinstance(error, GqtError):
         return "\n".join(filter(None, [error.cause, error.hint]))
     return f"{type(error).__name__}: {error}"
+
+
+def plans_on_copy(engine: LoadedEngine, *, prefer_indexes: bool, stable: bool) -> bool:
+    return stable or (prefer_indexes and engine.can.has(LookingAtRows))
 
 
 def _kept(params: object) -> object:
@@ -96,7 +109,8 @@ class Recorder:
         self.version = ""
         self.finished = False
         self.prefer_indexes, self.stable = prefer_indexes, stable
-        self._copying = engine.can.need(Copying, "plan with `stable=True`") if stable else None
+        on_copy = plans_on_copy(engine, prefer_indexes=prefer_indexes, stable=stable)
+        self._copying = engine.can.need(Copying, "plan with `stable=True`") if on_copy else None
         self._copies: dict[object, PlanningCopy] = {}
         self._all: list[CapturedStatement] = []
         self._planned: dict[tuple[object, ...], CapturedStatement] = {}
@@ -186,7 +200,7 @@ class Recorder:
         with unwatched():
             self.version = self.version or self._planner.version_on(connection)
             if copy is None:
-                copy = self._copies[sending.database] = copying.copy_of(connection)
+                copy = self._copies[sending.database] = copying.copy_of(connection, sending.connect)
             statement = copy.detach(connection, text, params)
             with _one_at_a_time, Stage("planning on a copy of the schema"):
                 return copy.explain(statement), copy.catalog()

@@ -11,7 +11,7 @@ from sqlalchemy.exc import UnboundExecutionError
 from sqlalchemy.orm import Query, Session, scoped_session
 
 from gqt import GqtError
-from gqt_runner.capture.links import Hear, Sending, server_side, sql
+from gqt_runner.capture.links import Hear, Sending, on_its_server, server_side, sql
 from gqt_runner.execution import LoadedEngine
 from gqt_runner.project import engines_by_driver
 
@@ -35,7 +35,11 @@ class SQLAlchemyLink:
         # A scope gives way to new sessions, of a class that its `sessionmaker` made for them.
         self._sessions = type(target) if scoped and type(target) is not Session else target
         self._bind = _bind_for(target, query) if isinstance(target, Session) else target
-        self.drivers = _drivers(self._bind.dialect)
+        dialect = self._bind.dialect
+        if dialect.name == "mysql" and not (dialect.server_version_info or dialect.is_async):
+            # Only its first connection tells it whether the server is MariaDB.
+            self._bind.engine.connect().close()
+        self.drivers = _drivers(dialect)
 
     @contextmanager
     def watch(self, engine: LoadedEngine, hear: Hear) -> Iterator[None]:
@@ -174,12 +178,15 @@ def watch_sqlalchemy(hear: Hear, dialect: Dialect | type[Dialect] = Dialect) -> 
 def _sending(cursor: object, statement: str, params: object, context: Any) -> Sending:
     source = context.root_connection
     drivers, connection = _drivers(source.dialect), source.connection.dbapi_connection
-    built_from = context.invoked_statement
-    return Sending(source, drivers, connection, statement, params, built_from, server_side(cursor))
+    built_from, declaring = context.invoked_statement, server_side(cursor)
+    # The pool may have no connection to spare. Its creator has the URL, and `connect_args` too.
+    connect = source.engine.pool._creator
+    return Sending(source, drivers, connection, statement, params, built_from, declaring, connect)
 
 
 def _drivers(dialect: Dialect) -> list[str]:
-    return [dialect.driver, getattr(dialect.loaded_dbapi, "__name__", "").partition(".")[0]]
+    names = [dialect.driver, getattr(dialect.loaded_dbapi, "__name__", "").partition(".")[0]]
+    return on_its_server(names, getattr(dialect, "is_mariadb", False))
 
 
 def _in_transaction(driver: Any) -> bool:

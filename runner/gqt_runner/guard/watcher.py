@@ -176,15 +176,15 @@ class Watcher:
         copies = {} if self._copies is None else self._copies
         key = id(sending.database or sending.source), id(sending.connection)
         if key not in copies:
-            copies[key] = self._new_copy(engine, sending.connection)
+            copies[key] = self._new_copy(engine, sending)
         return copies[key]
 
-    def _new_copy(self, engine: LoadedEngine, connection: object) -> PlanningCopy:
+    def _new_copy(self, engine: LoadedEngine, sending: Sending) -> PlanningCopy:
         """On an engine that the statistics are not from, every table counts as large."""
         if self._statistics and self._statistics.engine == engine.name:
             copying = engine.can.need(CopyingAtSize, "be guarded with `statistics`")
-            return copying.copy_at_size(connection, self._statistics)
-        return engine.can.need(Copying, "be guarded").copy_of(connection)
+            return copying.copy_at_size(sending.connection, self._statistics)
+        return engine.can.need(Copying, "be guarded").copy_of(sending.connection, sending.connect)
 
     def _load_engine(self, drivers: Sequence[str]) -> LoadedEngine:
         engine = engine_of_drivers(drivers)

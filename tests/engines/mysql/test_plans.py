@@ -32,6 +32,8 @@ JUDGED = {
     "SELECT * FROM orders ORDER BY total LIMIT 5": "!no full scan; !no sort",
     "SELECT sum(total) FROM orders LIMIT 5": "!no full scan",
     "SELECT customer_id, max(day) FROM orders GROUP BY customer_id": "!no full scan",
+    "SELECT * FROM orders WHERE id <> 3": "!no full scan",
+    "SELECT * FROM orders WHERE id <> 3 AND 9 > id": "scan orders: access index_probe id",
     "SELECT max(day) FROM orders": "no full scan; !no scan orders",
     "SELECT * FROM customers WHERE id = (SELECT max(customer_id) FROM orders)": (
         "no full scan; !no scan orders"

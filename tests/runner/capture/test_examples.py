@@ -1,4 +1,4 @@
-"""The example projects, on both databases."""
+"""The example projects, on each database."""
 
 import re
 import shutil
@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support import REPO
+from support.mysql_servers import FLAVOURS, driver_named, url_of
 
 INDEX = {
     "sqlalchemy": ("shop/models.py", "mapped_column(index=True)", "mapped_column()"),
@@ -65,6 +66,29 @@ def test_a_removed_eager_load_fails_the_snapshot_as_a_count(project, orm, env):
     sender = line_of(project, EAGER_LOAD[orm][0], "item.price")
     project.pytest(env=env).failed(
         "sent 3 times, was once: an N+1", f"sent by {sender}, 3 times", "1 failed, 1 passed"
+    )
+
+
+@pytest.mark.parametrize("orm", ["django"], indirect=True)
+@pytest.mark.parametrize("engine", FLAVOURS)
+def test_django_on_mysql_under_the_guard(project, orm, engine):
+    driver_named("MySQLdb")
+    env = {"SHOP_DATABASE_URL": url_of(engine)}
+    project.pytest("--gqt-guard", env=env | {"UPDATE_SNAPSHOTS": "new"}).passed(
+        "2 checked, 0 written"
+    )
+    assert project.json(f"gqt-guard.{engine}.json")["findings"] == []
+    project.edit("shop/models.py", "    price =", "    note = models.TextField()\n    price =")
+    project.edit("tests/test_views.py", "42", "987654")
+    # The new column is a harmless change to a snapshot, and none at all to the guard.
+    project.pytest("--gqt-guard", env=env | {"UPDATE_SNAPSHOTS": "safe"}).passed("0 known, 0 new")
+    project.edit(*INDEX[orm])
+    project.edit(*EAGER_LOAD[orm])
+    project.pytest("--gqt-guard", env=env).failed(
+        "has no index on customer_id",
+        "full scan of shop_order, by customer_id =",
+        "CREATE INDEX `shop_order_customer_id",
+        "repeat on shop_item, by order_id =",
     )
 
 

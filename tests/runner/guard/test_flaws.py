@@ -1,5 +1,6 @@
-"""What is a finding and what is none, alike on both engines and however wide the tables are."""
+"""What is a finding and what is none, alike on every engine and however wide the tables are."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -7,6 +8,7 @@ import pytest
 
 from gqt_runner.execution import load_engine
 from gqt_runner.guard.flaws import flaws_in, repeat_in
+from support.mysql_servers import FLAVOURS, application_database, connect
 
 SCHEMA = """
 CREATE TABLE customers (id integer PRIMARY KEY, email text UNIQUE, name text {customers});
@@ -83,12 +85,15 @@ NO_FINDINGS = [
 ]
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+@pytest.fixture(scope="module", params=["sqlite", "postgres", *FLAVOURS])
 def copies(request):
     """Of the schema as it is, and with either table much wider."""
     engine, found = load_engine(request.param, {}).engine, []
     for wide in ("", "customers", "orders"):
         schema = SCHEMA.format_map({"customers": "", "orders": "", wide: WIDE})
+        if request.param in FLAVOURS:
+            found.append(copy_on_mysql(engine, request.param, schema))
+            continue
         if request.param == "sqlite":
             connection = sqlite3.connect(":memory:")
             connection.executescript(f"PRAGMA foreign_keys = ON; {schema}")
@@ -103,12 +108,27 @@ def copies(request):
     engine.stop()
 
 
+def copy_on_mysql(engine, name, schema):
+    """It has no partial index, and gives every foreign key an index unasked."""
+    schema = re.sub(r" REFERENCES \w+| WHERE state = 'new'", "", schema)
+    schema = schema.replace(" text", " varchar(99)").replace("ON orders (id)", "ON orders (state)")
+    with (
+        application_database(name, *schema.split(";")[:-1]) as database,
+        closing(connect(name, database=database)) as connection,
+    ):
+        return engine.copy_of(connection)
+
+
 def plan_on(copy, sql):
     return copy.explain(copy.detach(None, sql, None))
 
 
 @pytest.mark.parametrize("sql", [*FINDINGS, *NO_FINDINGS])
-def test_findings(copies, sql):
+def test_findings(request, copies, sql):
+    if request.node.callspec.params["copies"] in FLAVOURS and "foreign key" in FINDINGS.get(
+        sql, ""
+    ):
+        pytest.skip("every foreign key has an index")
     for copy in copies:
         found = {str(flaw.finding) for flaw in flaws_in(plan_on(copy, sql), copy.catalog())}
         assert found == ({FINDINGS[sql]} if sql in FINDINGS else set())
