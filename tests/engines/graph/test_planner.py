@@ -104,7 +104,7 @@ def test_a_scan_that_is_settled_at_run_time_says_why(people, clauses, binding, r
 
 def test_a_contains_join_hands_its_needles_to_the_scan(people, monkeypatch):
     kept = []
-    real = scans.through_rules
+    real = scans.sieved
     monkeypatch.setattr(scans, "sieved", lambda *args: kept.append(real(*args)) or kept[0])
     body = "match { $c: City  $p: Person  $p.bio contains $c.code } return { $p.name }"
     assert people.rows(body) == [("cy",)]
