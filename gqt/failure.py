@@ -25,6 +25,8 @@ class Failure:
     """The name of the query that it is about, if it has one."""
     text: str = ""
     """That query's text."""
+    claim: str = ""
+    """The claim that did not hold, if it is about one."""
 
     def __str__(self) -> str:
         head = f"{self.at}: {self.title}" if self.at else self.title

@@ -40,7 +40,7 @@ def capture_failures(claim: Claim, seen: Sequence[Observation], engine: str) -> 
                 failures.append(failure)
     if not about:
         lines = [f"claim   {claim.text}", *_none_about(claim, seen, list(tables))]
-        return [Failure(claim.at, f"claim failed on {engine}", lines)]
+        return [Failure(claim.at, f"claim failed on {engine}", lines, claim=claim.text)]
     if cut := len(failures[_MOST_STATEMENTS:]):
         failures[_MOST_STATEMENTS:] = [Failure(None, f"... and for {cut} more statements")]
     return failures
@@ -52,7 +52,7 @@ def _count_failures(claim: Claim, sent: Sequence[Observation], engine: str) -> l
     except Refuted as refuted:
         lines = [f"claim   {claim.text}", f"found   {refuted.found}", *refuted.notes]
         cause: Cause = "claim" if type(refuted) is Refuted else "error"
-        return [Failure(claim.at, f"claim failed on {engine}", lines, cause)]
+        return [Failure(claim.at, f"claim failed on {engine}", lines, cause, claim=claim.text)]
     return []
 
 
@@ -71,7 +71,7 @@ def _failure(
     ]
     title = f"{'claim failed' if judged else 'cannot judge claim'} on {engine}"
     failure = Failure(claim.at, title, lines, "claim" if type(not_held) is Refuted else "error")
-    failure = replace(failure, text="\n".join(seen.lines))
+    failure = replace(failure, text="\n".join(seen.lines), claim=claim.text)
     if seen.plan is None or seen.plan.opaque:
         return failure
     marked = {id(node) for node in not_held.nodes}

@@ -13,7 +13,7 @@ from gqt import Location
 from gqt.failure import Cause, Failure
 from gqt_runner.snapshots import Verdict
 
-_PlainFailure = tuple[str, int, str, Sequence[str], Cause, Sequence[str], Sequence[str], str, str]
+_PlainFailure = tuple[str, int, str, Sequence[str], Cause, Sequence[str], Sequence[str], str, str, str]
 
 
 class Check(TypedDict):
@@ -83,6 +83,7 @@ def attach_outcome(
             [*one.advice, *closing],
             one.query,
             one.text,
+            one.claim,
         )
         for one in failures
         if one.at and report.failed

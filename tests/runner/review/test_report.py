@@ -229,6 +229,7 @@ def test_a_failing_run_names_each_query_place_and_next_step(repo, tmp_path):
         "SELECT * FROM orders -- ##[x]",
     ]
     assert refuted[4].startswith("mend the plan")
+    assert "claim failed on sqlite: no full scan" in page
     assert worse[:2] == ["worse", f"{CASE}::of_day on sqlite"]
     assert worse[2].startswith(f"{CASE}:12")
     [missing] = [one for one in others if "fresh" in one[1]]

@@ -27,8 +27,13 @@ class Card:
     @property
     def gist(self) -> str:
         """The headline, less the direction and the work, which have their own places."""
-        said = [one.sentence for one in self.item.differences if one.field != "work"]
-        return said[0] if said else "the same plan does other work"
+        claim = self.item.failure and self.item.failure.claim
+        return f"{self._first_sentence}: {claim}" if claim else self._first_sentence
+
+    @property
+    def _first_sentence(self) -> str:
+        said = (one.sentence for one in self.item.differences if one.field != "work")
+        return next(said, "the same plan does other work")
 
     @property
     def sentences(self) -> list[str]:
@@ -37,7 +42,8 @@ class Card:
         said = (
             one for one in self.item.differences if one.field not in drawn and one.kind != "note"
         )
-        return [one for one in dict.fromkeys(one.sentence for one in said) if one != self.gist]
+        first = self._first_sentence
+        return [one for one in dict.fromkeys(one.sentence for one in said) if one != first]
 
     @cached_property
     def work(self) -> list[tuple[str, int, str]]:
