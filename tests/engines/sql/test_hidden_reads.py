@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 
 from support import require
+from support.production import run_script
 
 
 @pytest.fixture(autouse=True)
@@ -131,13 +132,15 @@ CREATE POLICY some_users ON users USING (id > 1);
 FORCED = USERS + "ALTER TABLE users FORCE ROW LEVEL SECURITY;"
 
 
-def test_a_policy_applies_to_a_role_and_under_force_to_the_owner(judge):
+def test_a_policy_applies_to_a_role_and_under_force_to_the_owner(judge, server_url):
     # `lower` is not leakproof, so it may not run before the policy does.
     query, claims = "SELECT id FROM users WHERE lower(email) = 'u7'", ["no full scan"]
     assert not outcomes(judge, "postgres", USERS, query, claims)
     assert outcomes(judge, "postgres", FORCED, query, claims) == {"no full scan": "false"}
     role = f"app_{secrets.token_hex(4)}"
-    granted = f"{USERS} CREATE ROLE {role}; GRANT SELECT ON users TO {role};"
+    # On a server that is not ours, a fixture makes no role.
+    run_script(server_url, f"CREATE ROLE {role}")
+    granted = f"{USERS} GRANT SELECT ON users TO {role};"
     found = outcomes(judge, "postgres", granted, query, claims, f"settings: {{role: {role}}}")
     assert found == {"no full scan": "false"}
 
