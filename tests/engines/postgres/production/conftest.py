@@ -1,4 +1,5 @@
 import os
+import secrets
 
 import pytest
 
@@ -13,6 +14,8 @@ from support.production import as_user, production, pull
 def programs(request):
     """Puts each version of PostgreSQL first on PATH in turn."""
     with pytest.MonkeyPatch.context() as patch:
+        # The engines of one run share a cluster, and an earlier test may have left one up.
+        patch.setenv("PYTEST_XDIST_TESTRUNUID", secrets.token_hex(8))
         if request.param == "newer":
             if not (newer := os.environ.get("NEWER_POSTGRES")):
                 (pytest.fail if IN_CI else pytest.skip)("NEWER_POSTGRES names no folder")
