@@ -13,7 +13,9 @@ from gqt import Location
 from gqt.failure import Cause, Failure
 from gqt_runner.snapshots import Verdict
 
-_PlainFailure = tuple[str, int, str, Sequence[str], Cause, Sequence[str], Sequence[str], str, str, str]
+_PlainFailure = tuple[
+    str, int, str, Sequence[str], Cause, Sequence[str], Sequence[str], str, str, str
+]
 
 
 class Check(TypedDict):

@@ -49,7 +49,7 @@ class Card:
     def work(self) -> list[tuple[str, int, str]]:
         """Before and after, each with its count and unit, as far as they were counted."""
         sides = (("before", self.item.old or {}), ("after", self.item.new or {}))
-        counts = [
+        counts: list[tuple[str, int, str]] = [
             (when, work[unit], unit)
             for when, entry in sides
             if (work := entry.get("work"))
