@@ -14,7 +14,7 @@ from gqt_engines.postgres import access
 from gqt_engines.postgres.access import Native
 from gqt_engines.postgres.catalog import Relation
 from gqt_engines.postgres.cursors import Declared, json_answer, values_of
-from gqt_engines.postgres.foreign_keys import foreign_key_lookups
+from gqt_engines.postgres.foreign_keys import KeysByTable, foreign_key_lookups
 from gqt_engines.postgres.placeholders import PLACEHOLDER
 from gqt_engines.postgres.pruning import PartitionScan, mark_pruning
 from gqt_engines.postgres.wording import DIALECT, Wording
@@ -80,10 +80,12 @@ def explain(
     relations: Callable[[Collection[str]], Sequence[Relation]],
     execute: str = "",
     verb: str = EXPLAIN,
+    keys: KeysByTable | None = None,
 ) -> Plan:
     """One statement's plan. Only `ANALYSE` runs it. `relations` looks tables up by bare name.
 
     `execute` is an EXECUTE of the statement as it was prepared, to be explained in its place.
+    A caller that knows when its schema changes can keep `keys` until then.
     """
     declaration = params.declaration if isinstance(params, Declared) else ""
     answer = json_answer(cursor, verb + (execute or declaration + sql), None if execute else params)
@@ -99,7 +101,8 @@ def explain(
     several: Node = {"node": "Statements", "may_read": False, "inputs": trees}
     physical = trees[0] if len(trees) == 1 else several
     modified = [(node, table) for node, target in targets if (table := reader.table(target))]
-    physical = with_lookups(physical, foreign_key_lookups(cursor, sql, modified))
+    lookups = foreign_key_lookups(cursor, sql, modified, {} if keys is None else keys)
+    physical = with_lookups(physical, lookups)
     planned = PlannedSql(sql, DIALECT, PLACEHOLDER, copy(values_of(params)))
     return Plan({"physical_plan": physical}, SHOWS, json.dumps(answer, indent=2), sql=planned)
 

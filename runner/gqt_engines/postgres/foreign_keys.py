@@ -59,14 +59,17 @@ _REFERRING = f"""
         SELECT {{0}} UNION SELECT relid::oid FROM pg_partition_ancestors({{0}})
         UNION SELECT relid::oid FROM pg_partition_tree({{0}}))"""
 
+KeysByTable = dict[int, list[Native]]
+"""What the catalog has said of the keys that refer to each table, by the table's oid."""
+
 
 def foreign_key_lookups(
-    cursor: Asking, sql: str, modified: Sequence[tuple[Native, Relation]]
+    cursor: Asking, sql: str, modified: Sequence[tuple[Native, Relation]], known: KeysByTable
 ) -> list[Node]:
     """`modified` is each ModifyTable with each table that it writes."""
     oids = {table.name: table.oid for _, table in modified}
     writes = [write for native, table in modified for write in _writes(native, table, sql)]
-    return lookups(writes, cache(partial(_referring_to, cursor, oids)))
+    return lookups(writes, cache(partial(_referring_to, cursor, oids, known)))
 
 
 def _writes(native: Native, table: Relation, sql: str) -> Iterator[Write]:
@@ -82,10 +85,14 @@ def _writes(native: Native, table: Relation, sql: str) -> Iterator[Write]:
         yield Write(table.name, frozenset(set().union(*fitting) or table.columns))
 
 
-def _referring_to(cursor: Asking, oids: dict[str, int], table: str) -> list[ForeignKey]:
+def _referring_to(
+    cursor: Asking, oids: dict[str, int], known: KeysByTable, table: str
+) -> list[ForeignKey]:
     """`oids` gains the tables that are found, which a cascade may ask about in turn."""
+    if (oid := oids[table]) not in known:
+        known[oid] = json_answer(cursor, _REFERRING.format(f"{oid}::oid"))
     keys = []
-    for row in json_answer(cursor, _REFERRING.format(f"{oids[table]}::oid")):
+    for row in known[oid]:
         oids[row["table"]] = row["oid"]
         usable = [(index["name"], _narrowing(index, row["columns"])) for index in row["indexes"]]
         keys.append(

@@ -22,6 +22,7 @@ from gqt_engines.postgres.catalog import Relation, read_relations
 from gqt_engines.postgres.cursors import Asking, borrowed_cursor, configure, refusals
 from gqt_engines.postgres.databases import OLDEST, OwnDatabases, may_create_databases
 from gqt_engines.postgres.driver import Connection, undone
+from gqt_engines.postgres.foreign_keys import KeysByTable
 from gqt_engines.postgres.schema_dump import Definition, SchemaDump, dump_schema, schema_stamp
 from gqt_engines.postgres.server import pin_settings
 from gqt_engines.postgres.splicing import spliced
@@ -92,6 +93,7 @@ class PostgresCopy:
         self._connection: Connection | None = None
         self._relations: list[Relation] = []
         self._catalog: Catalog = {}
+        self._keys: KeysByTable = {}
 
     def detach(self, connection: Any, text: str, params: Any) -> str:
         return spliced(connection, text, params)
@@ -113,7 +115,7 @@ class PostgresCopy:
 
     @contextmanager
     def with_index(self, table: str, keys: Sequence[str]) -> Iterator[str]:
-        connection, before = self._connect(), (self._relations, self._catalog)
+        connection, before = self._connect(), (self._relations, self._catalog, self._keys)
         with refusals(), connection.transaction(force_rollback=True):
             relation = next(one for one in self._relations if one.name == table)
             [(name,)] = connection.execute("SELECT $1::oid::regclass::text", [relation.oid])
@@ -126,10 +128,11 @@ class PostgresCopy:
             changed = read_relations(connection.cursor(), family)
             self._relations = [*(r for r in self._relations if r.relname not in family), *changed]
             self._catalog = {**self._catalog, **_tables(connection, changed)}
+            self._keys = {}
             try:
                 yield statement
             finally:
-                self._relations, self._catalog = before
+                self._relations, self._catalog, self._keys = before
 
     def close(self) -> None:
         atexit.unregister(self.close)
@@ -142,7 +145,7 @@ class PostgresCopy:
             system = set(names) - {relation.relname for relation in known}
             return [*known, *read_relations(connection.cursor(), system)]
 
-        return plans.explain(connection.cursor(), statement, None, relations)
+        return plans.explain(connection.cursor(), statement, None, relations, keys=self._keys)
 
     def _server(self, resources: ExitStack) -> Address:
         """Where the copy is to be built. `resources` last as long as it does."""
@@ -157,7 +160,7 @@ class PostgresCopy:
                 connection = database_with(self._schema, self._server(resources), resources)
                 configure(connection, _AS_IF_LARGE)
                 self._relations = read_relations(connection.cursor())
-                self._catalog = _tables(connection, self._relations)
+                self._catalog, self._keys = _tables(connection, self._relations), {}
                 self._connection, self._resources = connection, resources.pop_all()
             atexit.register(self.close)
         return self._connection

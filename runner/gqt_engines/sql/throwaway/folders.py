@@ -47,7 +47,11 @@ def throwaway_server(
     try:
         with FileLock(folder / "starting"):
             if not data.exists():
-                orders = json.dumps([kind, *commands(data)], default=str)
+                try:
+                    orders = json.dumps([kind, *commands(data)], default=str)
+                except OSError as error:
+                    hint = f"{error}\nmend that, or {remedy}"
+                    raise EngineUnavailable(f"{called} did not start", hint=hint) from None
                 subprocess.run(
                     [sys.executable, "-I", keeper.__file__, str(folder), orders],
                     cwd="/",
