@@ -48,6 +48,14 @@ from wagtail.test.settings import *
 WAGTAIL_ENABLE_UPDATE_CHECK = False
 MEDIA_ROOT += os.environ.get("PYTEST_XDIST_WORKER", "")
 """
+# Wagtail reads these hooks once, and `TestServeView` hides them all. If that test comes first,
+# later ones fail for want of an audit log, with or without the guard.
+CONFTEST = """\
+def pytest_collection_finish():
+    from wagtail.log_actions import registry
+
+    registry.scan_for_actions()
+"""
 REVERSE = "def pytest_collection_modifyitems(items):\n    items.reverse()\n"
 MIGRATION = """\
 from django.db import migrations, models
@@ -134,6 +142,7 @@ class Suite:
         shutil.copytree(folder / "wagtail", self.root / "wagtail")
         write(self.root / "pyproject.toml", PYPROJECT)
         write(self.root / "settings.py", SETTINGS)
+        write(self.root / "conftest.py", CONFTEST)
         write(self.root / "reverse.py", REVERSE)
         if not database.has_migrated():
             database.create(database.tested)
