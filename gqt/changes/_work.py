@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gqt.changes._model import Difference, Direction
-from gqt.plan import Node
+from gqt.plan import LITTLE_WORK, Node
 from gqt.snapshot import Entry
 from gqt.text import same
 
 _FACTOR = 2
-_MARGINS = {"rows": 200, "steps": 1000}
 # About the least that reading one row takes.
 _PER_ROW = {"rows": 1, "steps": 3}
 # Reading a smaller table whole can stay within the tolerance.
@@ -35,7 +34,7 @@ class WorkPair:
     @property
     def direction(self) -> Direction:
         less, more = sorted((self.old, self.new))
-        if more <= _FACTOR * less or more - less <= _MARGINS[self.unit]:
+        if more <= _FACTOR * less or more - less <= LITTLE_WORK[self.unit]:
             return Direction.NEUTRAL
         return Direction.WORSE if self.new > self.old else Direction.BETTER
 

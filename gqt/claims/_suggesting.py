@@ -21,6 +21,7 @@ from gqt.errors import GqtError, Location
 from gqt.observation import Observation
 from gqt.plan import (
     JOIN_METHODS,
+    LITTLE_WORK,
     Fact,
     Node,
     conjuncts,
@@ -35,10 +36,9 @@ from gqt.text import Source
 if TYPE_CHECKING:
     from gqt.reads import TableRead
 
-# A ceiling is this many times the work, and at least this far above it. Both leave room for
+# A ceiling is this many times the work, and at least `LITTLE_WORK` above it. Both leave room for
 # whatever a snapshot takes for no change.
 _HEADROOM = 3
-_LITTLE_WORK = {"rows": 200, "steps": 1000}
 _LARGE_TABLE = 1000
 _WEAK = ("is null", "is not null", "boolean", "<>")
 
@@ -124,10 +124,10 @@ class _JudgedPlan:
 
 def _share_read(work: Work | None) -> float:
     """About how much of the largest table the work amounts to. 0 if it is too little to tell."""
-    if work is None or work.count <= _LITTLE_WORK[work.unit]:
+    if work is None or work.count <= LITTLE_WORK[work.unit]:
         return 0
     largest = max(work.table_rows.values(), default=0)
-    rows = work.count * _LITTLE_WORK["rows"] / _LITTLE_WORK[work.unit]
+    rows = work.count * LITTLE_WORK["rows"] / LITTLE_WORK[work.unit]
     return rows / largest if largest >= _LARGE_TABLE else 0
 
 
@@ -159,7 +159,7 @@ def _cannot_be_bettered(plan: _JudgedPlan, read: "TableRead") -> bool:
     used = [i for i in table.indexes if i.name in index_names(read.scan)] if table else []
     if any(index.implied and equal.issuperset(index.columns) for index in used):
         return True
-    little = plan.work is not None and plan.work.count <= _LITTLE_WORK[plan.work.unit]
+    little = plan.work is not None and plan.work.count <= LITTLE_WORK[plan.work.unit]
     return little and (plan.rows_of(read.scan) or 0) >= _LARGE_TABLE
 
 
@@ -244,7 +244,7 @@ def _distribution(plan: _JudgedPlan) -> Iterator[Spellings]:
 
 def _ceiling(work: Work) -> int:
     """Rounded up to two digits, so that no one takes it for a measurement."""
-    least = max(_HEADROOM * work.count, work.count + _LITTLE_WORK[work.unit])
+    least = max(_HEADROOM * work.count, work.count + LITTLE_WORK[work.unit])
     step: int = 10 ** (len(str(least)) - 2)
     return math.ceil(least / step) * step
 

@@ -4,6 +4,7 @@ from gqt.plan._joins import join_order, meeting_point
 from gqt.plan._model import (
     ACCESSES,
     JOIN_METHODS,
+    LITTLE_WORK,
     SCANS,
     WHOLE_READS,
     Fact,

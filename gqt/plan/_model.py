@@ -11,6 +11,8 @@ from gqt.plan._shapes import IndexQuery, IndexStatus, Node, PlanDocument, Predic
 
 Joinable = TypeVar("Joinable", Predicate, IndexQuery)
 
+# For each unit, a count of work that is too small to matter.
+LITTLE_WORK = {"rows": 200, "steps": 1000}
 SCANS = frozenset({"Scan", "TableScan"})
 ACCESSES = ("sequential", "index_probe", "index_walk", "auto_index", "id_lookup", "runtime")
 WHOLE_READS = frozenset({"sequential", "index_walk", "auto_index"})
