@@ -75,6 +75,6 @@ def test_a_read_only_checkout_is_checked_and_an_update_says_why_it_cannot(projec
     temporary.mkdir()
     env = {"TMPDIR": str(temporary)}
     with mounted("-o", "bind,ro", project.root, project.root):
-        project.pytest(env=env).failed("c1.gqt:5: snapshot differs", "1 failed, 1 passed")
+        project.pytest(env=env).failed("c1.gqt:5: unknown: text", "1 failed, 1 passed")
         project.update(env=env).failed("c1.sqlite.json: cannot write the file: Read-only")
     assert not list(temporary.iterdir())

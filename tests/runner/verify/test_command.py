@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from gqt_engines.sql import SqlSession
+from gqt_runner.execution import Runner
 
 CASE = """
 --- runner
@@ -35,12 +35,14 @@ def test_an_engine_that_cannot_start_is_a_finding(project, verify, monkeypatch):
 
 def test_a_broken_case_or_a_crash_does_not_hide_the_others(project, verify, monkeypatch):
     project.write("cases/a.gqt", CASE.replace("--- query", "--- qeury"))
-    project.write("cases/b.gqt", CASE.replace("SELECT a", "SELECT a AS crash"))
+    project.write("cases/b.gqt", CASE)
     project.write("cases/c.gqt", CASE)
-    run = SqlSession.run
-    monkeypatch.setattr(
-        SqlSession, "run", lambda self, what: 1 / 0 if "crash" in what.text else run(self, what)
-    )
+    opening = Runner.open
+
+    def crash_on_b(self, case, *rest, **named):
+        return 1 / 0 if case.path.stem == "b" else opening(self, case, *rest, **named)
+
+    monkeypatch.setattr(Runner, "open", crash_on_b)
     verify("indexes").failed(
         "cases/a.gqt:5: unknown section", "cases/b.gqt:1: crashed", "queries compared 1"
     )
