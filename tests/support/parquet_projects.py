@@ -9,8 +9,7 @@ from pathlib import Path
 import sqlglot
 from sqlglot import exp
 
-import workloads
-from support import Project, shared
+from support import Project, shared, workloads
 from support.parquet_engines import folder_of
 
 HOTEL = """

@@ -7,9 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-import workloads
 from gqt.plan import index_names
-from support import require
+from support import require, workloads
 
 # As in the real data, a few small tables name kinds, and the others refer to them and to titles.
 KINDS = 20

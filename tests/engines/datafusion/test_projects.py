@@ -1,5 +1,4 @@
-import workloads
-from support import parquet_projects
+from support import parquet_projects, workloads
 
 
 def test_snapshots_move_only_when_plans_do(tmp_path):
