@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: cases test lint bench
-BENCHMARKS ?= startup suites graph_cases scaling diff documents graph capture csv_rows receipts
+BENCHMARKS ?= startup suites graph_cases scaling diff documents graph capture csv_rows receipts report
 
 cases: $(VENV)/cases.stamp
 	$(BIN)/pytest cases
