@@ -16,7 +16,7 @@ class Location:
 
     def down(self, lines: int) -> "Location":
         """The place that many lines further on."""
-        return Location(self.path, self.line + lines)
+        return Location(self.path, self.line + lines) if lines else self
 
     def __str__(self) -> str:
         path = self.path

@@ -17,13 +17,14 @@ _ALLOWED = {
     "load": {"ok", "error"},
     "restart": set(),
 }
+_MODE_AND_ARGUMENT = re.compile(r"(\w*:?)\s*(.*)")
 _AFFECTED = re.compile(r"rows=\d{1,18}|nodes=\d{1,18} +edges=\d{1,18}", re.ASCII)
 _SETS_AN_ORDER = re.compile(r"\border\b|^[ \t]*(?:show|branch)\b", re.IGNORECASE | re.MULTILINE)
 
 
 def add_expect(step: Step, section: Section, errors: list[GqtError]) -> None:
     """Attach the section to the step. Each bad claim goes to `errors`, and hides no other."""
-    mode, argument = re.findall(r"(\w*:?)\s*(.*)", section.argument)[0]
+    mode, argument = _MODE_AND_ARGUMENT.findall(section.argument)[0]
     if mode not in _MODES:
         cause = f"unknown expect `{section.argument}`" if section.argument else "expect what?"
         raise GqtError(cause, section.at, suggest(mode, _MODES))

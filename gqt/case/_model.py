@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -141,10 +140,10 @@ class Case:
         return bool(self.traversal) or any(re.search(searches, s.body.text) for s in self.steps)
 
     def step_runs(self) -> Iterator[StepRun]:
-        seen: Counter[str] = Counter()
+        seen: dict[str, int] = {}
         for step, loop in self._unrolled():
             key = f"{step.label}[{loop[1]}]" if loop else step.label
-            seen[key] += 1
+            seen[key] = seen.get(key, 0) + 1
             yield StepRun(step, key if seen[key] == 1 else f"{key}#{seen[key]}", loop)
 
     def _unrolled(self) -> Iterator[tuple[Step, tuple[str, str] | None]]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from gqt.errors import GqtError, Location, nearest, suggest
 from gqt.text import Source
 
-_OPENING = re.compile(r"^--- (.*)$\n?", re.MULTILINE)
 # In SQL these are comments, so a mistyped opening line would switch a check off in silence.
 _NEAR_OPENING = re.compile(
     r"^(?:[ \t]*(?:-{3,}|-*[\u2013\u2014]-*)[^\S\n]*(?=(?:expect|query|mutate|params)\b)"
@@ -85,15 +84,17 @@ def _without_trailing_comment(text: str) -> str:
 
 def split(text: str, path: Path) -> tuple[Source, Iterator[Section]]:
     """The header and the sections."""
-    header, *parts = _OPENING.split(text)
-    return Source(header, Location(path, 1)), _sections(parts, path, header.count("\n") + 1)
+    *ended, last = f"\n{text}".split("\n--- ")
+    header, *parts = [*(f"{part}\n" for part in ended), last]
+    return Source(header[1:], Location(path, 1)), _sections(parts, path, header.count("\n"))
 
 
 def _sections(parts: list[str], path: Path, line: int) -> Iterator[Section]:
-    for opening, body in zip(parts[::2], parts[1::2], strict=True):
+    for part in parts:
+        opening, _, body = part.partition("\n")
         kind, argument = [*opening.strip().split(maxsplit=1), "", ""][:2]
         yield Section(kind, argument, Location(path, line), Source(body, Location(path, line + 1)))
-        line += body.count("\n") + 1
+        line += part.count("\n")
 
 
 def mistyped_openings(body: Source) -> Iterator[GqtError]:

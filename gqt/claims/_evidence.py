@@ -71,10 +71,10 @@ class Evidence:
 
     def need_every_read(self, binding: str | None = None) -> None:
         """No part of the plan may read a table unseen or, given an alias, do so under that one."""
-        trees = {id(tree): tree for tree in (self.plan.physical, self.plan.logical)}
-        for tree in trees.values():
+        physical, logical = self.plan.physical, self.plan.logical
+        for tree in [physical] if logical is physical else [physical, logical]:
             nodes = unknown_reads(tree)
-            if binding:
+            if nodes and binding:
                 nodes = [node for node in nodes if node.get("binding") in (binding, None)]
             if nodes:
                 names = listing(dict.fromkeys(f"`{node_name(node)}`" for node in nodes), 5)

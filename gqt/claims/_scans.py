@@ -52,7 +52,8 @@ def each_scan(selected: list[Node], wrong: Callable[[Node], str | None]) -> None
 def _accesses(selected: list[Node], right: Callable[[Node], bool]) -> None:
     for scan in selected:
         field(scan, "access")
-    each_scan(selected, lambda scan: None if right(scan) else f"access {access_text(scan)}")
+    if not (selected and all(map(right, selected))):
+        each_scan(selected, lambda scan: None if right(scan) else f"access {access_text(scan)}")
 
 
 def _need_access(evidence: Evidence, access: str) -> None:

@@ -122,7 +122,7 @@ def walk(root: Node) -> Iterator[Node]:
         node = stack.pop()
         yield node
         if inputs := node.get("inputs"):
-            stack.extend(reversed(inputs))
+            stack += inputs[::-1]
 
 
 def scans(root: Node) -> list[Node]:

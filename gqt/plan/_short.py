@@ -43,21 +43,20 @@ def _tree(node: Node, estimates: bool, work: bool) -> Node:
 
 def short_fields(node: Node, *, estimates: bool = True) -> dict[str, object]:
     """A node's own fields, less those that are empty. A short node is its own short form."""
-    short = {key: node.get(key) for key in _kept_keys(*node)}
-    if isinstance(short.get("filter"), dict):
-        short["filter"] = [_text(part) for part in conjuncts(node["filter"])]
-    if short.get("conjuncts"):
-        short["filters"] = [_text(part) for part in node["conjuncts"]]
-        del short["conjuncts"]
-    if short["node"] == "Page" and short.get("bytes") == 0:
+    short: dict[str, object] = {}
+    for key in _kept_keys(*node):
+        value = node.get(key)
+        if key == "filter" and isinstance(value, dict):
+            value = [_text(part) for part in conjuncts(node["filter"])]
+        if value or (value == 0 and value is not False):
+            short[key] = value if isinstance(value, str) else _plain(value)
+    if short.pop("conjuncts", None):
+        short["filters"] = _plain([_text(part) for part in node["conjuncts"]])
+    if node["node"] == "Page" and short.get("bytes") == 0:
         del short["bytes"]
-    if estimates:
-        short["estimate"] = _estimate(node)
-    return {
-        key: value if isinstance(value, str) else _plain(value)
-        for key, value in short.items()
-        if value or (value == 0 and value is not False)
-    }
+    if estimates and (estimate := _estimate(node)):
+        short["estimate"] = _plain(estimate)
+    return short
 
 
 @lru_cache(maxsize=1024)
@@ -83,15 +82,15 @@ def _estimate(node: Node) -> dict[str, object]:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return rounded(value)
-    if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items() if not key.startswith("typed_")}
-    return value
+        return {
+            key: item if isinstance(item, str) else _plain(item)
+            for key, item in value.items()
+            if not key.startswith("typed_")
+        }
+    if isinstance(value, (list, tuple)):
+        return [item if isinstance(item, str) else _plain(item) for item in value]
+    return rounded(value) if isinstance(value, float) else value
 
 
 def rounded(number: float) -> float | str:

@@ -25,15 +25,15 @@ def unknown_reads(root: Node) -> list[Node]:
     A node's `may_read` decides. Without one it is so of every leaf that is neither a scan nor
     known by its name to be harmless: an operator that nobody thought of is unknown by default.
     """
-    return [node for node in walk(root) if node.get("may_read", _is_strange_leaf(node))]
-
-
-def _is_strange_leaf(node: Node) -> bool:
-    return not (node.get("inputs") or node["node"] in SCANS or _is_harmless(node["node"]))
+    return [
+        node
+        for node in walk(root)
+        if node.get("may_read", not (node.get("inputs") or _is_known_leaf(node["node"])))
+    ]
 
 
 @lru_cache(maxsize=256)
-def _is_harmless(name: str) -> bool:
+def _is_known_leaf(name: str) -> bool:
     """`Values`, `VALUES_SCAN` and `ValuesExec` are one name."""
     letters = re.sub(r"[\W_]", "", name.lower()).removesuffix("exec").removesuffix("scan")
-    return bool(_HARMLESS.fullmatch(letters))
+    return name in SCANS or bool(_HARMLESS.fullmatch(letters))

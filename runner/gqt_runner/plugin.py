@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Generator
+import sys
+from collections.abc import Generator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -79,6 +81,8 @@ def _has_nearest_configuration(config: pytest.Config) -> bool:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "gqt: a query plan case")
+    sys.meta_path.insert(0, finder := _OwnModules())
+    config.add_cleanup(lambda: sys.meta_path.remove(finder))
     # Only between tests is standard error not captured.
     if os.isatty(2):
         from gqt_runner.progress import show_stages
@@ -101,6 +105,19 @@ def pytest_configure(config: pytest.Config) -> None:
             config.pluginmanager.register(plugin)
 
 
+class _OwnModules:
+    """Imports them ahead of pytest, which would rewrite their asserts, as it does any plugin's.
+
+    That passes over the bytecode that pip compiled, and so takes seconds on a new machine.
+    """
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        ours = name.startswith(("gqt.", "gqt_engines.", "gqt_runner."))
+        return PathFinder.find_spec(name, path) if ours and name != "gqt_runner.testing" else None
+
+
 def _may_have_guard(root: Path) -> bool:
     """Told without parsing the config, which a project that has no guard should not pay for."""
     paths = (folder / "pyproject.toml" for folder in (root, *root.parents))
@@ -110,13 +127,22 @@ def _may_have_guard(root: Path) -> bool:
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """pytest passes over folders with these names in silence, but under `cases` they are cases."""
+    if collection_path.name == "snapshots" and _holds_only_snapshots(collection_path):
+        return True
+    # pytest passes over folders with these names in silence, but under `cases` they are cases.
     if collection_path.name in ("build", "dist") and "cases" in collection_path.parts:
         if collection_path in (Path(path).absolute() for path in config.getoption("ignore") or ()):
             return None
         if any(collection_path.rglob("*.gqt")) or any(collection_path.rglob("corpus.json")):
             return False
     return None
+
+
+def _holds_only_snapshots(folder: Path) -> bool:
+    """pytest would ask every plugin about each file, which takes as long as reading it does."""
+    names = (name for _, _, files in os.walk(folder, followlinks=True) for name in files)
+    beside_cases = (folder.parent / "cases").is_dir()
+    return beside_cases and all(re.fullmatch(r".+\.[\w-]+\.json", name) for name in names)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -12,7 +12,6 @@ from gqt import Location, Source
 from gqt.case import parse_case
 from gqt.claims import parse_claim
 from gqt.claims._forms import FORMS
-from gqt.plan import PlannedSql
 from gqt_engines.graph.language.schema_parser import read_schema as read_graph_schema
 from gqt_engines.graph.statements import parse_statement
 from gqt_engines.lance.facts import IndexFact
@@ -105,8 +104,8 @@ def _sqlite_plan(text):
     sql, _, lines = text.partition("\n")
     found = re.findall(r"(?m)^([0-9]{1,4}) ([0-9]{1,4}) (.*)$", lines)
     rows = [(int(number), int(parent), 0, detail) for number, parent, detail in found]
-    planned, keys = PlannedSql(sql, "sqlite"), ForeignKeys(*_sqlite())
-    read_plan(planned, rows, _sqlite()[1], lambda verb, _: [] if verb == "EXPLAIN" else rows, keys)
+    keys = ForeignKeys(*_sqlite())
+    read_plan(sql, rows, _sqlite()[1], lambda verb, _: [] if verb == "EXPLAIN" else rows, keys)
 
 
 PARSERS = {

@@ -36,7 +36,8 @@ class SqlSession:
         self.capabilities = Capabilities(*self.capabilities.protocols, *offered)
 
     def run(self, statement: Statement) -> Result:
-        statement = replace(statement, text=self._dialect.in_standard_spelling(statement.text))
+        if (text := self._dialect.in_standard_spelling(statement.text)) != statement.text:
+            statement = replace(statement, text=text)
         if not statement.writes:
             return self._dialect.read(statement, indexes=True)
         result = write_each(statement, self._dialect.write, self._dialect.transaction)

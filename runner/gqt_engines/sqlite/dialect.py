@@ -5,7 +5,6 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from copy import copy as shallow_copy
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -14,7 +13,6 @@ from pathlib import Path
 from gqt import Column, Fixture, Location, Plan, Result, Source, Statement, StatementError
 from gqt.engine import Catalog, Work
 from gqt.errors import nearest, shorten
-from gqt.plan import PlannedSql
 from gqt_engines.common import Field, TableRows
 from gqt_engines.sql import (
     MUTATE_HINT,
@@ -28,11 +26,9 @@ from gqt_engines.sql import (
     statements,
 )
 from gqt_engines.sqlite.dumps import adapted, add_dump_functions
-from gqt_engines.sqlite.foreign_keys import ForeignKeys
-from gqt_engines.sqlite.plans import read_plan
-from gqt_engines.sqlite.schema import Row, Schema, fetch, quote, read_schema
+from gqt_engines.sqlite.explain import explain_plan
+from gqt_engines.sqlite.schema import Schema, fetch, quote, read_schema
 from gqt_engines.sqlite.unindexed import without_indexes
-from gqt_engines.sqlite.watching import PLACEHOLDER
 from gqt_engines.sqlite.work import counting, steps_of, steps_of_read, table_rows
 
 READ_ONLY = "?mode=ro&immutable=1"
@@ -55,21 +51,6 @@ _DECLARED = {
 }
 _TYPES = {int: "I64", float: "F64", str: "String"}
 REFUSALS = (sqlite3.Error, OverflowError, ValueError)
-
-
-def explain_plan(
-    connection: sqlite3.Connection, text: str, params: object, schema: Schema, prefix: str = ""
-) -> Plan:
-    def explain_more(verb: str, sql: str) -> list[Row]:
-        try:
-            return fetch(connection, f"{verb} {prefix}{sql}", params)
-        except sqlite3.Error:
-            return []
-
-    rows = fetch(connection, f"EXPLAIN QUERY PLAN {prefix}{text}", params)
-    sql = PlannedSql(text, "sqlite", PLACEHOLDER, params and shallow_copy(params), schema.views)
-    keys = ForeignKeys(connection, schema)
-    return read_plan(sql, rows, schema, explain_more, keys)
 
 
 @contextmanager
@@ -157,17 +138,21 @@ class SQLiteDialect(Dialect):
         # Only planned, it would be accepted, do nothing, and meet every claim of absence.
         if not statement.execute and not plain and first_word(statement.text) in _DEFINING:
             raise only_reads()
-        with self._refusals(statement):
+        try:
             if not indexes:
                 return self._read_without_indexes(statement)
-            guarded = self._writable and statement.execute
-            with query_only(self.connection) if guarded else nullcontext():
+            if self._writable and statement.execute:
+                with query_only(self.connection):
+                    result = self._run(statement.text, statement)
+            else:
                 result = self._run(statement.text, statement)
             if statement.count_work and result.plan and first_word(statement.text) in _ON_ROWS:
                 steps = self._steps_unseen(statement, result.plan)
                 _heed_signals(self.connection)
                 return replace(result, work=Work(steps, "steps", self._table_rows(result.plan)))
             return result
+        except REFUSALS as error:
+            raise self._refusal(error, statement) from None
 
     def write(self, statement: Statement) -> Result:
         self._as_new, before = False, self.connection.total_changes
@@ -333,15 +318,15 @@ class SQLiteDialect(Dialect):
         try:
             yield
         except REFUSALS as error:
-            # The driver swallows what a signal raises in the progress handler.
-            interrupted = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT
-            if interrupted and not self._cancelled:
-                raise KeyboardInterrupt from None
-            raise (
-                self._refusal(error, statement) if statement else StatementError(str(error))
-            ) from None
+            raise self._refusal(error, statement) from None
 
-    def _refusal(self, error: Exception, statement: Statement) -> StatementError:
+    def _refusal(self, error: Exception, statement: Statement | None) -> BaseException:
+        # The driver swallows what a signal raises in the progress handler.
+        interrupted = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT
+        if interrupted and not self._cancelled:
+            return KeyboardInterrupt()
+        if statement is None:
+            return StatementError(str(error))
         bind(statement.text, statement.params, str)
         cause, hint, line = str(error), "", 0
         if named := re.fullmatch(r'no such (table|column): (?:\w+\.)?(.+)|near "(.+)": .*', cause):

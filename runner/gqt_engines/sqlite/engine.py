@@ -45,9 +45,9 @@ from gqt_engines.sqlite.dialect import (
     SpareConnection,
     SQLiteDialect,
     build,
-    explain_plan,
     query_only,
 )
+from gqt_engines.sqlite.explain import explain_plan
 from gqt_engines.sqlite.planning_copy import SchemaDump, SQLiteCopy, dump_schema
 from gqt_engines.sqlite.schema import Schema, read_schema
 from gqt_engines.sqlite.statistics import fit, load_statistics, names_a_database, pull, scale_up

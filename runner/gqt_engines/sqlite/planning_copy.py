@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from gqt import GqtError, Plan, StatementError
 from gqt.engine import Catalog
-from gqt_engines.sqlite.dialect import REFUSALS, explain_plan
+from gqt_engines.sqlite.dialect import REFUSALS
+from gqt_engines.sqlite.explain import explain_plan
 from gqt_engines.sqlite.schema import Row, Schema, fetch, quote, read_schema
 
 # By name, since SQLite breaks a tie between two indexes by the order in which they were made.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gqt import Fact, GqtError, Plan
-from gqt.plan import WHOLE_READS, Node, PlannedSql, as_node, scans
+from gqt.plan import WHOLE_READS, Node, as_node, scans
 from gqt_engines.sql import Write, lookups, with_lookups
 from gqt_engines.sqlite.aliases import Target, candidates, with_unique_aliases, words
 from gqt_engines.sqlite.bytecode import is_foreign_key_action, programs, reads
@@ -43,10 +43,10 @@ class _PlanLine:
 
 
 def read_plan(
-    planned: PlannedSql, rows: list[Any], schema: Schema, explain: Explain, keys: ForeignKeys
+    sql: str, rows: list[Any], schema: Schema, explain: Explain, keys: ForeignKeys
 ) -> Plan:
     """`rows` are those of EXPLAIN QUERY PLAN. Their ids and costs vary, and are not kept."""
-    sql, root, lines = planned.text, _PlanLine(""), []
+    root, lines = _PlanLine(""), []
     by_id = {0: root}
     for number, parent, _, detail in rows:
         loop = None if _CONSTANT.fullmatch(detail) else parse_loop(detail, schema)
@@ -79,7 +79,7 @@ def read_plan(
         listed = {line.target.table for line in lines if line.target}
         tree = _with_unlisted_reads(tree, listed, *in_bytecode())
     physical = with_lookups(tree or {"node": "Statement", "may_read": False}, for_keys)
-    return Plan({"physical_plan": physical}, SHOWS, native, sql=planned)
+    return Plan({"physical_plan": physical}, SHOWS, native)
 
 
 def _without_key_checks(

@@ -108,8 +108,9 @@ class Watchdog:
 
     def watch(self, deadline: Deadline | None) -> None:
         with self._lock:
-            self.watched, self._since = deadline, time.monotonic()
-            self._worker = threading.current_thread()
+            self.watched = deadline
+            if deadline:
+                self._worker, self._since = threading.current_thread(), time.monotonic()
         if deadline and not self._thread:
             self._thread = threading.Thread(target=self._run, name="gqt-deadline", daemon=True)
             self._thread.start()

@@ -46,6 +46,8 @@ def judge_case(run: OpenCase) -> JudgedCase:
         for step_run in run.case.step_runs():
             try:
                 failures = _judge_step_run(run, step_run, judged)
+                if not failures:
+                    continue
                 ends = step_run.step.kind != "query" and any(f.cause == "error" for f in failures)
             except Unsupported:
                 if judged.failures:
@@ -67,11 +69,12 @@ def judge_case(run: OpenCase) -> JudgedCase:
 def _judge_step_run(run: OpenCase, step_run: StepRun, judged: JudgedCase) -> list[Failure]:
     step, engine = step_run.step, run.started.name
     expected = step.expects.get("error")
-    statement = Statement(step.body.text)
+    statement = None
     try:
         statement = run.statement(step_run)
         result = run.perform(step_run, statement)
     except StatementError as error:
+        statement = statement or Statement(step.body.text)
         if expected is None:
             at = step.body.at.down(error.line - 1) if error.line and not step.saved else step.at
             cause = f"{step.kind} failed on {engine}: {error.cause}"
@@ -91,8 +94,9 @@ def _judge_step_run(run: OpenCase, step_run: StepRun, judged: JudgedCase) -> lis
         lines = [f"expected {expected.argument}", "but the statement succeeded"]
         return [Failure(expected.at, f"no error on {engine}", lines)]
     seen = run.observe(step_run, statement, result)
-    claimed = (claim_failure(claim, seen, engine) for claim in run.claims(step_run))
-    failures = [*filter(None, claimed), *_result_failures(run, step_run, result)]
+    failures = [f for claim in run.claims(step_run) if (f := claim_failure(claim, seen, engine))]
+    if step.expects:
+        failures += _result_failures(run, step_run, result)
     if not failures and (snapshot := step.expects.get("snapshot")):
         seen.rows = result_rows(result, ordered=snapshot.argument == "ordered")
     if seen.plan or seen.rows is not None:

@@ -10,7 +10,6 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from gqt import GqtError, Location
 from gqt.case import MOST_TIMEOUT_MS
-from gqt.changes import TOLERABLE
 from gqt.errors import suggest
 from gqt.text import Wording, check_mapping, read_text
 from gqt_runner.project.installed import check_engine
@@ -115,6 +114,8 @@ def parse_config(text: str, path: Path, *, check_engines: bool = True) -> Config
     toml = Toml(text, path, "tool", "gqt")
     config = toml.read(Config)
     for kind in config.tolerate:
+        from gqt.changes import TOLERABLE
+
         if kind not in TOLERABLE:
             cause = f"changes of kind `{kind}` cannot be tolerated"
             raise GqtError(cause, toml.place("tolerate"), suggest(kind, TOLERABLE))

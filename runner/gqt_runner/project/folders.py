@@ -96,6 +96,11 @@ class Project:
         """The folder for what is not committed. `make_state` creates it."""
         return self.root / ".gqt"
 
+    @cached_property
+    def pending(self) -> Path:
+        """The folder of the snapshots that failing runs have left for review."""
+        return self.state / "pending"
+
     def make_state(self) -> Path:
         if not (self.state / ".gitignore").exists():
             write_atomically(self.state / ".gitignore", b"*\n")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gqt import Location
-from gqt.changes import Direction, direction_counts
 from gqt.errors import listing, shorten
 from gqt_runner.pytest_glue.outcome import Check
 
@@ -15,6 +14,8 @@ def change_summary(checks: list[Check]) -> Iterator[str]:
     changed = [check for check in checks if check["kind"] != "new" or check["differs"]]
     if not any(check["changes"] for check in changed):
         return
+    from gqt.changes import Direction, direction_counts
+
     worse = sorted(
         (-growth, check["snapshot"] or "", query, headline)
         for check in changed

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gqt import GqtError, Location
-from gqt.changes import CHANGE_KINDS
 from gqt.errors import listing
 from gqt_runner.project import Listing
 from gqt_runner.pytest_glue.outcome import Outcome
@@ -46,6 +45,8 @@ class CorpusSummary:
     def lines(self) -> Iterator[str]:
         for path, tally in sorted(self._tallies.items()):
             if tally.by_kind.keys() - {"unchanged", "new"}:
+                from gqt.changes import CHANGE_KINDS
+
                 yield f"{Location(Path(path))}:"
                 for kind in (
                     kind for kind in (*CHANGE_KINDS, "unchanged") if kind in tally.by_kind

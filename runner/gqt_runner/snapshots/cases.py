@@ -6,15 +6,15 @@ from pathlib import Path
 
 from gqt import EngineUnavailable, GqtError, Location, Unsupported
 from gqt.case import Case
-from gqt.changes import table_sizes
 from gqt.engine import SizeReporting
 from gqt.failure import Failure, failures_of
 from gqt_runner.execution import JudgedCase, OpenCase, Runner, check_claim_engines, judge_case
 from gqt_runner.project import Config
 from gqt_runner.snapshots.namesakes import namesakes_of_case
+from gqt_runner.snapshots.observed import Observed
 from gqt_runner.snapshots.pending import drop_pending
 from gqt_runner.snapshots.policy import Policy, Update
-from gqt_runner.snapshots.store import Observed, compare_with_stored
+from gqt_runner.snapshots.store import compare_with_stored
 from gqt_runner.snapshots.verdict import Verdict
 
 
@@ -39,6 +39,8 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
                 verdict = compare_with_stored(project, snapshot, observed, policy.update)
                 if run.wants_work and run.why_uncounted:
                     notes.append(f"work is left out, since {run.why_uncounted}")
+                if not (notes or verdict.failures):
+                    return verdict
                 changed = [change.query for change in verdict.changes or () if verdict.failures]
                 failures = [*verdict.failures, *_masked(judged, changed)]
                 return replace(verdict, failures=failures, note="; ".join(notes))
@@ -72,6 +74,8 @@ def _with_sizes(failure: Failure, judged: JudgedCase) -> Failure:
     seen = judged.observations.get(failure.query or "")
     if not (seen and seen.at_size):
         return failure
+    from gqt.changes import table_sizes
+
     said = [
         table_sizes(seen.entry()["at_size"]),
         *(one.title for one in _masked(judged, [failure.query or ""])),

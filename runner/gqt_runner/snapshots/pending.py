@@ -43,7 +43,7 @@ def pending_path(project: Project, snapshot: Path) -> Path | None:
     depth = len(project.root.parts)
     if snapshot.parts[:depth] != project.root.parts:
         return None
-    return project.root.joinpath(".gqt", "pending", *snapshot.parts[depth:])
+    return project.pending.joinpath(*snapshot.parts[depth:])
 
 
 def source_digest(*sources: Path) -> str:
@@ -99,7 +99,7 @@ def write_pending(
 
 def drop_pending(project: Project, snapshot: Path) -> None:
     """Forget what an earlier run left, which is not what the case gives now."""
-    if path := pending_path(project, snapshot):
+    if os.path.isdir(project.pending) and (path := pending_path(project, snapshot)):
         with suppress(OSError):
             os.unlink(path)
             os.unlink(f"{path}{SOURCE_SUFFIX}")

@@ -4,9 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import TYPE_CHECKING
 
 from gqt import GqtError
-from gqt.changes import Change
+
+if TYPE_CHECKING:
+    from gqt.changes import Change
 
 
 class Update(Enum):
@@ -27,7 +30,7 @@ class Update(Enum):
             )
             raise GqtError(f"UPDATE_SNAPSHOTS is `{value}`", hint=hint) from None
 
-    def takes(self, changes: Sequence[Change], *, missing: bool) -> bool:
+    def takes(self, changes: "Sequence[Change]", *, missing: bool) -> bool:
         """Whether a snapshot with these changes, or one that is `missing`, is to be written."""
         if self is Update.SAFE:
             return all(change.direction.is_safe for change in changes)

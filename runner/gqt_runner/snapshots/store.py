@@ -1,70 +1,16 @@
-"""Comparing what was observed with the snapshot on disk, and writing snapshots."""
+"""Comparing what was observed with the snapshot on disk."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gqt import GqtError, Location
-from gqt.case import Case
-from gqt.changes import (
-    Change,
-    Sections,
-    change_lines,
-    compare_snapshots,
-    recorded_claim_changes,
-    snapshot_to_store,
-)
-from gqt.failure import Failure
-from gqt.observation import Observation
-from gqt.snapshot import ForeignFile, RecordedClaim, Snapshot, parse_snapshot
-from gqt.text import deep_nesting, read_text, same
+from gqt import GqtError
+from gqt.text import deep_nesting, read_text
 from gqt_runner.project import Project, write_atomically
-from gqt_runner.snapshots.causes import lost_probe_causes
-from gqt_runner.snapshots.namesakes import refuse_namesakes
-from gqt_runner.snapshots.pending import Origin, drop_pending, write_pending
+from gqt_runner.snapshots.observed import Observed
+from gqt_runner.snapshots.pending import drop_pending
 from gqt_runner.snapshots.policy import Update
 from gqt_runner.snapshots.verdict import Verdict
-
-_MOST_ORIGINS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Observed:
-    """All that one snapshot is made from."""
-
-    source: Origin
-    engine: str
-    engine_version: str
-    observations: Mapping[str, Observation]
-    """By the keys of their entries."""
-    at: Location
-    """Where a failure is shown that is of no one step."""
-    namesakes: Callable[[], Iterable[Path]] = tuple
-    """Other snapshots, whose paths may differ from this one's only in letter case."""
-    claims: Mapping[str, RecordedClaim] | None = None
-    """Those that a Python test has made, if its project records them."""
-    unfinished: bool = False
-    """Whether the test may make more claims, so that the stored ones stand for now."""
-
-    def snapshot(self) -> Snapshot:
-        entries = {key: seen.entry() for key, seen in self.observations.items()}
-        for entry in entries.values():
-            if self.source.rules and "document" in entry:
-                entry["document"] = self.source.rules.kept(entry["document"])
-        return Snapshot(self.engine, self.engine_version, entries, claims=self.claims or {})
-
-    def inputs(self, project: Project) -> list[Path]:
-        """Besides its source, the files whose edit makes a pending snapshot stale, and fixtures."""
-        home = self.source.path.parent
-        if isinstance(self.source, Case):
-            named = self.source.fixture
-            return [project.suite(home).fixtures / named.text] if named else []
-        senders = (one for seen in self.observations.values() for one in seen.senders)
-        files = {sender.lines[-1].path for sender in senders if sender.lines}
-        files |= {folder / "conftest.py" for folder in (home, *home.parents)}
-        ours = (file for file in files if file.is_relative_to(project.root))
-        return sorted(file for file in ours if "site-packages" not in file.parts)
 
 
 def compare_with_stored(
@@ -76,91 +22,12 @@ def compare_with_stored(
 ) -> Verdict:
     """The verdict on a case or test in which all else holds, from the snapshot at `path`."""
     with deep_nesting():
-        new, rules = observed.snapshot(), observed.source.rules
-    sections = rules.sections if rules else None
-    try:
-        old, changes = _stored(path, new, sections)
-    except ForeignFile:
-        raise
-    except GqtError as error:
-        if update is not Update.ALL:
-            error.hint += "\nUPDATE_SNAPSHOTS=1 writes this snapshot afresh"
-            raise
-        old, changes = None, compare_snapshots(None, new)
-    stored_claims = old.claims if old else {}
-    if observed.claims is not None and observed.unfinished:
-        new = replace(new, claims={**new.claims, **stored_claims})
-    elif observed.claims is not None:
-        changes += recorded_claim_changes(stored_claims, new.claims)
-        changes.sort(key=lambda change: change.rank)
-    if changes:
-        refuse_namesakes(path, observed.namesakes(), observed.at)
-    damaged = old is None and path.exists()
-    upgraded = old and changes and old.engine_version != new.engine_version
-    upgrade = f"{old.engine_version} -> {new.engine_version}" if old and upgraded else ""
-    verdict = Verdict("passed", changes=changes, upgrade=upgrade)
-    if (changes or damaged) and update.takes(changes, missing=old is None):
-        write(path, snapshot_to_store(old, new, changes).dumps().encode())
-        verdict = replace(verdict, written=True)
-    elif any(change.kind not in project.config.tolerate for change in changes):
-        stored = snapshot_to_store(old, new, changes)
-        pending = write_pending(project, path, stored, observed.source, observed.inputs(project))
-        failure = _failure(observed, verdict, path, pending, missing=old is None)
-        return replace(verdict, outcome="failed", failures=[failure])
-    elif changes:
-        verdict = replace(verdict, tolerated=len(changes))
-    drop_pending(project, path)
-    return verdict
+        new = observed.snapshot()
+        with suppress(GqtError):
+            if new.is_spelled_by(read_text(path)):
+                drop_pending(project, path)
+                return Verdict("passed", changes=[])
+    # Most runs find no difference, and need none of the code that explains one.
+    from gqt_runner.snapshots.differing import judge_difference
 
-
-def _stored(
-    path: Path, new: Snapshot, sections: Sections | None
-) -> tuple[Snapshot | None, list[Change]]:
-    """The snapshot on disk, if any, and the changes. It is validated only if any show."""
-    if not path.exists():
-        return None, compare_snapshots(None, new)
-    text = read_text(path)
-    with deep_nesting():
-        if new.is_spelled_by(text):
-            return new, []
-    old = parse_snapshot(text, path, validate=False)
-    with deep_nesting(), suppress(LookupError, TypeError, AttributeError, ValueError):
-        same_plans = same(old.queries, new.queries) or not compare_snapshots(old, new, sections)
-        if same_plans and not recorded_claim_changes(old.claims, new.claims):
-            return old, []
-    old = parse_snapshot(text, path)
-    return old, compare_snapshots(old, new, sections)
-
-
-def _failure(
-    observed: Observed, verdict: Verdict, path: Path, pending: Path | None, *, missing: bool
-) -> Failure:
-    seen, changes = observed.observations, verdict.changes or ()
-    worst = seen.get(changes[0].query)
-    at = (worst and worst.at) or observed.at
-    files = [
-        f"snapshot  {Location(path)}",
-        *([f"pending   {Location(pending)}"] if pending else []),
-    ]
-    if missing:
-        advice = "record it with UPDATE_SNAPSHOTS=1 or `gqt update`, and commit it"
-        lines = [change.headline for change in changes if not change.direction.is_safe]
-        return Failure(at, f"no snapshot on {observed.engine}", lines, "snapshot", files, [advice])
-    background = []
-    captured = [one.query for one in changes if one.query in seen and seen[one.query].senders]
-    for key in captured[:_MOST_ORIGINS]:
-        background += [f"{key} is now", *seen[key].origin(), ""]
-    background += [f"the engine version changed: {verdict.upgrade}"] if verdict.upgrade else []
-    title = changes[0].headline
-    heading = f"the snapshot differs on {observed.engine}"
-    lines = [heading, *change_lines(changes), *lost_probe_causes(changes, seen)]
-    return Failure(at, title, lines, "snapshot", [*background, *files], _advice(changes))
-
-
-def _advice(changes: Sequence[Change]) -> list[str]:
-    if all(change.direction.is_safe for change in changes):
-        return ["nothing here is worse: take it with UPDATE_SNAPSHOTS=safe, or `gqt accept --safe`"]
-    return [
-        "UPDATE_SNAPSHOTS=safe takes only what is no worse, and so leaves this",
-        "if this is meant, run with UPDATE_SNAPSHOTS=1, or `gqt accept`",
-    ]
+    return judge_difference(project, path, observed, new, update, write)

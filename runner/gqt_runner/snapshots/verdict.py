@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from gqt.changes import CHANGE_KINDS, Change
 from gqt.failure import Failure
+
+if TYPE_CHECKING:
+    from gqt.changes import Change
 
 _MOST_FAILURES = 20
 
@@ -18,7 +20,7 @@ class Verdict:
     """Why it is skipped, or expected to fail."""
     written: bool = False
     tolerated: int = 0
-    changes: Sequence[Change] | None = None
+    changes: "Sequence[Change] | None" = None
     """To its snapshot, worst first. None if that was not compared."""
     upgrade: str = ""
     """The old and the new version of the engine, where they differ and the plans do too."""
@@ -28,10 +30,9 @@ class Verdict:
     @property
     def kind(self) -> str:
         """The gravest kind of change, or `unchanged`. Empty if nothing was compared."""
-        kinds = (change.kind for change in self.changes or ())
-        return (
-            "" if self.changes is None else min(kinds, key=CHANGE_KINDS.index, default="unchanged")
-        )
+        if not self.changes:
+            return "" if self.changes is None else "unchanged"
+        return min(self.changes, key=lambda change: change.differences[0].rank).kind
 
     def message(self) -> str:
         shown = [str(failure) for failure in self.failures[:_MOST_FAILURES]]

@@ -218,3 +218,24 @@ def test_many_joins_with_no_condition_beside_a_reused_alias(connection, join):
     found = reads(connection, f"SELECT total FROM orders x {joins} UNION SELECT n FROM tags x")
     assert len(found) == 42
     assert {"orders as x: sequential", "tags as x: sequential"} <= set(found)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("* FROM orders ORDER BY total + 1", "* FROM orders ORDER BY total + 2"),
+        ("* FROM orders ORDER BY day = 'a'", "* FROM orders ORDER BY day = 'b'"),
+        ("/* ' */ * FROM orders x /* ' */", "/* ' */ * FROM tags x /* ' */"),
+        ("-- '\n* FROM orders x -- '", "-- '\n* FROM tags x -- '"),
+        ('1 "\'" FROM orders x, (SELECT 1 "\'")', '1 "\'" FROM tags x, (SELECT 1 "\'")'),
+        ("* FROM orders x WHERE total = 1", "* FROM orders x WHERE total = 2"),
+    ],
+)
+def test_a_plan_is_not_taken_from_a_query_that_only_looks_alike(connection, first, second):
+    connection.executescript("DROP INDEX by_customer; DROP INDEX by_status")
+    copy = SQLiteEngine({}).copy_of(connection)
+    plans = [copy.explain(copy.detach(None, f"SELECT {sql}", ())) for sql in (first, second)]
+    alone = SQLiteEngine({}).explain_on(connection, f"SELECT {second}", ())
+    copy.close()
+    assert plans[1] == alone
+    assert plans[1].sql.text == f"SELECT {second}"

@@ -93,3 +93,23 @@ def test_an_earlier_report_is_not_taken_for_a_test_path(project, configured_abov
     ran = project.pytest("--gqt-report", "../report.html")
     ran.passed(f"rootdir: {project.root}\n", "configfile: pyproject.toml")
     assert "<html" in project.read("../report.html")
+
+
+def test_a_passing_case_imports_little_and_from_plain_bytecode(project):
+    project.write("cases/a.gqt", GOOD)
+    project.update().passed()
+    hook = """
+        import sys
+        def pytest_unconfigure():
+            print("loaded by", type(sys.modules["gqt_runner.snapshots"].__loader__).__name__)
+            print("also", sys.modules.keys() & {"gqt.changes", "jsonschema", "sqlglot"})
+    """
+    project.write("conftest.py", hook)
+    project.pytest().passed("loaded by SourceFileLoader", "also set()")
+
+
+def test_a_test_among_the_snapshots_is_still_collected(project):
+    project.write("cases/a.gqt", GOOD)
+    project.update().passed("1 passed")
+    project.write("snapshots/deep/test_pictures.py", "def test_one(): pass")
+    project.pytest().passed("2 passed")
