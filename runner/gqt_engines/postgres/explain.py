@@ -256,12 +256,14 @@ class _Reader:
 
     def _computed(self, native: Native) -> list[str]:
         """What a node works out itself, as against the columns and results that it hands on."""
+        outputs = [text for text in native.get("Output", ()) if not _HANDED_ON.fullmatch(text)]
+        if not outputs:
+            return []
         handed = {
             self._wording.spell(text)
             for child in native.get("Plans", ())
             for text in child.get("Output", ())
         }
-        outputs = (text for text in native.get("Output", ()) if not _HANDED_ON.fullmatch(text))
         return [text for text in map(self._wording.spell, outputs) if text not in handed]
 
 

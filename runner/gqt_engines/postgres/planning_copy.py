@@ -23,7 +23,8 @@ from gqt_engines.postgres.cursors import Asking, borrowed_cursor, configure, ref
 from gqt_engines.postgres.databases import OLDEST, OwnDatabases, may_create_databases
 from gqt_engines.postgres.driver import Connection, undone
 from gqt_engines.postgres.foreign_keys import KeysByTable
-from gqt_engines.postgres.schema_dump import Definition, SchemaDump, dump_schema, schema_stamp
+from gqt_engines.postgres.schema_dump import Definition, SchemaDump, dump_schema
+from gqt_engines.postgres.schema_stamps import SchemaStamps
 from gqt_engines.postgres.server import pin_settings
 from gqt_engines.postgres.splicing import spliced
 from gqt_engines.postgres.tables import as_catalog
@@ -35,6 +36,8 @@ _LOCKED = "55P03"
 _NOTHING_RUNS = (None, "08003", "08006", "57P01", "25P02")
 """The states of a connection that is lost, or whose transaction has failed."""
 _COPIES_KEPT = 4
+_AT_ONCE = 50
+"""Definitions to a transaction. All in one could take more locks than the server has room for."""
 _AS_IF_LARGE = {
     **dict.fromkeys(["seq_page_cost", "random_page_cost"], "0.01"),
     **dict.fromkeys(["cpu_tuple_cost", "cpu_index_tuple_cost"], "1"),
@@ -56,6 +59,7 @@ class PlanningCopies:
     """One for each different schema. Only those that were last used have a database."""
 
     def __init__(self) -> None:
+        self._stamps = SchemaStamps()
         self._by_stamp: dict[tuple[Address, str], PostgresCopy] = {}
         self._by_schema: dict[tuple[Address, SchemaDump], PostgresCopy] = {}
         self._built: dict[PostgresCopy, None] = {}
@@ -67,7 +71,7 @@ class PlanningCopies:
     ) -> "PostgresCopy":
         address = Address.beside(connection)
         with _reading_schema(connection) as cursor:
-            stamp = (address, schema_stamp(cursor))
+            stamp = (address, self._stamps.of(connection, cursor))
             if stamp not in self._by_stamp:
                 schema = (address, dump_schema(cursor))
                 copy = self._by_schema.setdefault(schema, new(*schema, self))
@@ -218,7 +222,11 @@ def _new_database(address: Address, resources: ExitStack) -> Connection:
 def _build(connection: Connection, schema: SchemaDump) -> None:
     building = {"check_function_bodies": "off", "synchronous_commit": "off"}
     pin_settings(connection, building | {"search_path": schema.search_path})
-    refused = _refused(connection, schema.definitions)
+    refused: dict[Definition, str] = {}
+    for start in range(0, len(schema.definitions), _AT_ONCE):
+        together = schema.definitions[start : start + _AT_ONCE]
+        if _refused(connection, [Definition(";\n".join(one.sql for one in together), True)]):
+            refused |= _refused(connection, together)
     # One may need another that comes later, as a view does another view.
     while len(again := _refused(connection, refused)) < len(refused):
         refused = again

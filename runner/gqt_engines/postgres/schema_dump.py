@@ -9,18 +9,7 @@ from typing import NamedTuple
 
 from gqt_engines.postgres.cursors import Asking, json_answer
 
-_FIRST_USER_OID = 16384
-_ROW_VERSIONS = "(SELECT sum(hashtid(ctid) + xmin::text::bigint) FROM {} WHERE {} >= {})"
-_STAMPED = {
-    "pg_class": "oid",
-    "pg_attribute": "attnum > 0 AND attrelid",
-    "pg_constraint": "oid",
-    "pg_proc": "oid",
-    "pg_enum": "oid",
-}
-_STAMP = "SELECT json_build_array(current_schemas(true), {})::text".format(
-    ", ".join(_ROW_VERSIONS.format(*one, _FIRST_USER_OID) for one in _STAMPED.items())
-)
+FIRST_USER_OID = 16384
 
 
 def _made(catalog: str, namespace: str) -> str:
@@ -28,7 +17,7 @@ def _made(catalog: str, namespace: str) -> str:
     return f"""(
         SELECT o.*, (pg_identify_object('{catalog}'::regclass, o.oid, 0)).identity AS name
         FROM {catalog} o
-        WHERE o.oid >= {_FIRST_USER_OID} AND NOT pg_is_other_temp_schema(o.{namespace})
+        WHERE o.oid >= {FIRST_USER_OID} AND NOT pg_is_other_temp_schema(o.{namespace})
           AND (o.oid, '{catalog}'::regclass) NOT IN (
             SELECT objid, classid FROM pg_depend WHERE deptype = 'e'))"""
 
@@ -119,11 +108,6 @@ class SchemaDump(NamedTuple):
 
     search_path: str
     definitions: tuple[Definition, ...]
-
-
-def schema_stamp(cursor: Asking) -> str:
-    """It changes whenever the schema does, and is much quicker to read than a dump."""
-    return str(json_answer(cursor, _STAMP))
 
 
 def dump_schema(cursor: Asking) -> SchemaDump:

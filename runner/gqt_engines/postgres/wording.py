@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gqt.plan import Predicate
@@ -39,8 +40,12 @@ class Wording:
         columns = [column for relation in relations for column in relation.columns.items()]
         self._varchars = {name for name, kind in columns if kind == "character varying"}
         self._varchars -= {name for name, kind in columns if kind not in _TEXT_TYPES}
-        written = (token[0] for token in tokens(sql) if token.lastgroup in ("word", "quoted"))
-        self._written = {unquoted(name) for name in written} | tables
+        self._sql, self._tables = sql, tables
+
+    @cached_property
+    def _written(self) -> set[str]:
+        names = (token[0] for token in tokens(self._sql) if token.lastgroup in ("word", "quoted"))
+        return set(map(unquoted, names)) | self._tables
 
     def binding(self, alias: str) -> str:
         """EXPLAIN numbers an alias that it meets again: `nation_1`, and `e_2` for a partition."""

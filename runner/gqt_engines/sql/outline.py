@@ -17,7 +17,7 @@ _CLAUSES = ("from", "where", "group", "having", "order", "limit", "union", "set"
 _CLOSERS = {"(": ")", "[": "]"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Piece:
     """A token, or a pair of brackets with all that is in them."""
 
@@ -63,13 +63,13 @@ def placeholders(sql: str, placeholder: re.Pattern[str]) -> Iterator[re.Match[st
 
 
 def _pieces(sql: str, placeholder: re.Pattern[str]) -> Iterator[_Piece]:
-    ends = {found.start(): found.end() for found in placeholders(sql, placeholder)}
     done = 0
     for token in tokens(sql):
-        start = token.start()
+        start, end = token.span()
         if start >= done:
-            yield _Piece("?" if start in ends else token[0], start > done, start in ends)
-            done = ends.get(start, token.end())
+            found = placeholder.match(sql, start)
+            yield _Piece("?" if found else token[0], start > done, bool(found))
+            done = found.end() if found else end
 
 
 def _may_read(pieces: list[_Piece]) -> bool:

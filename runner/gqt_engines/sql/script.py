@@ -70,6 +70,8 @@ def statements(scripts: Iterable[Source]) -> Iterator[Source]:
 
 def require_one(sql: str) -> None:
     """Refuse a second statement, for a driver that would run it and plan only the first."""
+    if ";" not in sql and "/*" not in sql:
+        return
     first = _next_span(sql, 0)
     if second := first and _next_span(sql, first[2]):
         raise StatementError(

@@ -18,7 +18,6 @@ class ForeignKeys:
 
     def __init__(self, connection: sqlite3.Connection, schema: Schema) -> None:
         self._connection, self._schema = connection, schema
-        self._declared: dict[str, list[tuple[str, list[Row]]]] | None = None
 
     def writes(self, text: list[str]) -> list[Write]:
         """What the statement with these words does to its own table."""
@@ -41,13 +40,18 @@ class ForeignKeys:
         return found
 
     def referring_to(self, table: str) -> list[ForeignKey]:
-        if self._declared is None:
-            self._declared = defaultdict(list)
-            for child in self._schema.tables:
+        schema = self._schema
+        if schema.declared_keys is None:
+            declared = defaultdict(list)
+            for child in schema.tables:
                 for _, group in groupby(self._pragma("foreign_key_list", child), lambda r: r[0]):
                     rows = list(group)
-                    self._declared[rows[0][2].lower()].append((child, rows))
-        return [self._key(child, table, rows) for child, rows in self._declared[table.lower()]]
+                    declared[rows[0][2].lower()].append((child, rows))
+            schema.declared_keys = declared
+        if table not in schema.referring_keys:
+            keys = schema.declared_keys.get(table.lower(), ())
+            schema.referring_keys[table] = [self._key(child, table, rows) for child, rows in keys]
+        return schema.referring_keys[table]
 
     def _key(self, table: str, parent: str, rows: Sequence[Row]) -> ForeignKey:
         ours, theirs = self._columns(table), self._columns(parent)

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from gqt import GqtError, Plan, StatementError
@@ -17,15 +17,11 @@ from gqt_engines.sqlite.dialect import REFUSALS
 from gqt_engines.sqlite.explain import explain_plan
 from gqt_engines.sqlite.schema import Row, Schema, fetch, quote, read_schema
 
-# By name, since SQLite breaks a tie between two indexes by the order in which they were made.
-_DEFINITIONS = """
-    SELECT group_concat(sql, char(0)) FROM (
-        SELECT sql FROM {}.sqlite_master
-        WHERE sql IS NOT NULL AND name NOT LIKE 'sqlite!_%' ESCAPE '!'
-        ORDER BY instr('table index view trigger', type), name)"""
+_DEFINITIONS = "SELECT group_concat(sql, char(0)) FROM {}.sqlite_master"
 _SETTINGS = "SELECT foreign_keys, 'a' NOT LIKE 'A' FROM pragma_foreign_keys"
 _FUNCTIONS = "SELECT name, narg, type FROM pragma_function_list WHERE NOT builtin ORDER BY 1, 2, 3"
-_BEFORE_NAME = re.compile(r"CREATE (?:UNIQUE |VIRTUAL )?\w+ ")
+_BEFORE_NAME = re.compile(r"CREATE (?:UNIQUE |VIRTUAL )?(\w+) ")
+_KINDS = ("TABLE", "INDEX", "VIEW", "TRIGGER")
 
 
 class SchemaDump(NamedTuple):
@@ -42,7 +38,10 @@ def dump_schema(connection: sqlite3.Connection) -> SchemaDump:
     try:
         names = [row[1] for row in fetch(connection, "PRAGMA database_list")]
         return SchemaDump(
-            tuple((n, *fetch(connection, _DEFINITIONS.format(quote(n)))[0]) for n in names),
+            tuple(
+                (name, _in_order(fetch(connection, _DEFINITIONS.format(quote(name)))[0][0] or ""))
+                for name in names
+            ),
             tuple(fetch(connection, _SETTINGS)[0]),
             tuple(map(tuple, fetch(connection, _FUNCTIONS))),
             tuple(sorted(row[1] for row in fetch(connection, "PRAGMA collation_list"))),
@@ -50,6 +49,17 @@ def dump_schema(connection: sqlite3.Connection) -> SchemaDump:
     except sqlite3.Error as error:
         # What keeps us from the schema, a lock or a closed connection, keeps the application too.
         raise StatementError(f"cannot read the schema: {error}") from None
+
+
+@lru_cache(maxsize=16)
+def _in_order(definitions: str) -> str:
+    """By kind and name, since SQLite breaks a tie between two indexes by which was made first."""
+    ordered = sorted(
+        (_KINDS.index(found[1]), statement[found.end() :].lstrip("\"'`["), statement)
+        for statement in definitions.split("\0")
+        if (found := _BEFORE_NAME.match(statement))
+    )
+    return "\0".join(one for _, name, one in ordered if not name.startswith("sqlite_"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +105,7 @@ class SQLiteCopy:
                 self._connection.execute(statement)
             except sqlite3.Error as error:
                 raise StatementError(str(error)) from None
-            self._with_index = self._read_schema()
+            self._with_index = self._read_schema(self._schema.without(table))
             yield statement
         finally:
             self._with_index = None
@@ -107,16 +117,20 @@ class SQLiteCopy:
 
     @cached_property
     def _schema(self) -> Schema:
-        return self._read_schema()
+        return self._read_schema(Schema())
 
-    def _read_schema(self) -> Schema:
-        schema = read_schema(self._connection)
+    def _read_schema(self, known: Schema) -> Schema:
+        described = set(known.folded.values())
+        schema = read_schema(self._connection, known)
         booleans = "SELECT name FROM pragma_table_xinfo(?) WHERE type LIKE 'bool%'"
-        for name, table in schema.tables.items():
-            found = [column for (column,) in fetch(self._connection, booleans, [name])]
-            schema.tables[name] = replace(table, few_valued=found)
-        if self._describe:
-            schema.tables.update(self._describe(self._connection, schema.tables))
+        tables: Catalog = {
+            name: replace(
+                table, few_valued=[c for (c,) in fetch(self._connection, booleans, [name])]
+            )
+            for name, table in schema.tables.items()
+            if name not in described
+        }
+        schema.tables.update(self._describe(self._connection, tables) if self._describe else tables)
         return schema
 
     @cached_property
@@ -133,7 +147,7 @@ class SQLiteCopy:
         for database, statements in self._dump.databases:
             if database not in ("main", "temp"):
                 copy.execute(f"ATTACH ':memory:' AS {quote(database)}")
-            for statement in filter(None, (statements or "").split("\0")):
+            for statement in filter(None, statements.split("\0")):
                 _define(copy, database, statement)
         return copy
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from gqt.engine import Index, Table
 from gqt.sql import tokens
+from gqt_engines.sql import ForeignKey
 
 Row = tuple[Any, ...]
 ROWID = "rowid"
@@ -33,6 +34,20 @@ class Schema:
     """By database number and root page, the table and index that bytecode opens."""
     table_rows: dict[str, int] = field(default_factory=dict)
     """For a database that never changes, the tables whose rows have been counted."""
+    declared_keys: dict[str, list[tuple[str, list[Row]]]] | None = None
+    """Once a write has asked: by its parent in lower case, each foreign key's table and rows."""
+    referring_keys: dict[str, list[ForeignKey]] = field(default_factory=dict)
+    """Those keys in full, for each parent that a write has asked about."""
+
+    def without(self, table: str) -> "Schema":
+        """What still holds after an index is added to this table."""
+        return Schema(
+            dict(self.tables),
+            {folded: name for folded, name in self.folded.items() if name != table},
+            indexes=dict(self.indexes),
+            keys=dict(self.keys),
+            declared_keys=self.declared_keys,
+        )
 
 
 def quote(name: str) -> str:
@@ -56,8 +71,9 @@ def fetch(connection: sqlite3.Connection, sql: str, params: Any = ()) -> list[Ro
         cursor.close()
 
 
-def read_schema(connection: sqlite3.Connection) -> Schema:
-    schema = Schema()
+def read_schema(connection: sqlite3.Connection, known: Schema | None = None) -> Schema:
+    """Fills in what is `known`, whose tables are not read again."""
+    schema = known or Schema()
     modules = (name.lower() for (name,) in fetch(connection, "PRAGMA module_list"))
     schema.reading_modules = {name for name in modules if not _ONLY_COMPUTES.fullmatch(name)}
     # A temporary table hides one of its name in main, and that one an attached one.

@@ -40,6 +40,11 @@ def _telling(original: Any, listeners: list[Listener], *, many: bool) -> Any:
 
     @wraps(original)
     def method(cursor: Any, *args: Any, **kwargs: Any) -> Any:
+        # Binding takes longer than a quick statement, and the usual call needs none.
+        if len(args) == 2 and not many:
+            for listener in tuple(listeners):
+                listener(cursor, *args)
+            return original(cursor, *args, **kwargs)
         call = expected.bind(cursor, *args, **kwargs)
         params = call.arguments.get(params_name)
         rows = [params]

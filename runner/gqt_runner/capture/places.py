@@ -33,9 +33,13 @@ def place_of(frame: FrameType) -> Place:
     code = frame.f_code
     if template := frame.f_globals.get("__jinja_template__"):
         return Place(code.co_filename, template.get_corresponding_lineno(frame.f_lineno))
-    # A comprehension or a lambda is part of its function, and from Python 3.12 may have no frame.
-    name = ".".join(part for part in code.co_qualname.split(".") if not part.startswith("<"))
-    return Place(code.co_filename, frame.f_lineno, name)
+    return Place(code.co_filename, frame.f_lineno, _function_name(code.co_qualname))
+
+
+@cache
+def _function_name(qualified: str) -> str:
+    """A comprehension or a lambda is part of its function, and may have no frame of its own."""
+    return ".".join(part for part in qualified.split(".") if not part.startswith("<"))
 
 
 def template_in(frame: FrameType) -> Place | None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from enum import Enum, auto
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path, PurePosixPath
 from types import CodeType, FrameType
 
@@ -60,7 +61,7 @@ class Roles:
         self._root, self._globs, self._test_files = root, application, (*_TEST_FILES, *tests)
         self._of_code: dict[int, tuple[Role, CodeType]] = {}
         """Equal code may be in two files, so it goes by id, and is kept so that the id lasts."""
-        self._of_file: dict[str, Role] = {}
+        self.of_file, self.name_of = cache(self._by_path), cache(self._name_of)
 
     def of(self, frame: FrameType) -> Role:
         known = self._of_code.get(id(frame.f_code))
@@ -77,11 +78,6 @@ class Roles:
             module = module.rpartition(".")[0]
         return _MODULES.get(module, role)
 
-    def of_file(self, file: str) -> Role:
-        if file not in self._of_file:
-            self._of_file[file] = self._by_path(file)
-        return self._of_file[file]
-
     def _by_path(self, file: str) -> Role:
         if file.startswith(("<", _STANDARD_LIBRARY)) and not _installed(file):
             return Role.PLUMBING
@@ -97,7 +93,7 @@ class Roles:
             return Role.TEST
         return Role.APPLICATION if globs or not self._globs else Role.LIBRARY
 
-    def name_of(self, file: str) -> str:
+    def _name_of(self, file: str) -> str:
         """What a file is called on every machine."""
         parts = Path(file).parts
         if within := [n for n, part in enumerate(parts, 1) if part in _INSTALLED]:

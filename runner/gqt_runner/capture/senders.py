@@ -93,37 +93,71 @@ class Origin:
         return whole
 
 
+@dataclass(frozen=True, slots=True)
+class _KindOfFrame:
+    """Settled once for each piece of code, since every statement has a hundred frames or more."""
+
+    role: Role
+    is_plumbing: bool
+    is_pytest: bool
+    """Whether it runs a phase of a test, so that nothing further out matters."""
+    tests: bool
+    migrates: bool
+    serves: bool
+
+
 class Senders:
     def __init__(self, roles: Roles) -> None:
         self.roles = roles
+        self._kinds: dict[int, _KindOfFrame] = {}
         self._handed = ContextVar[Origin | None]("handed", default=None)
         self._followers, self._patches, self._lock = 0, ExitStack(), Lock()
 
     def origin(self, *, places_only: bool = False) -> Origin:
         """Of the code that is running now. Its places are known long before the stack ends."""
-        origin, handed = Origin(), self._handed.get()
+        origin, handed, kinds = Origin(), self._handed.get(), self._kinds
         entry = outer = None
+        placed = entered = False
         for frame in _frames():
-            role = self.roles.of(frame)
-            if role is Role.PLUMBING:
+            kind = kinds.get(id(frame.f_code)) or self._learn_kind(frame)
+            if kind.is_plumbing:
                 if handed and takes_over(frame):
                     outer = handed
                     break
                 continue
-            if not origin.placed:
-                self._seek(origin, frame, role)
-            if places_only and origin.placed:
-                return origin
-            origin.in_migration |= role is Role.MIGRATION
-            origin.in_test |= role in _TESTING
-            serves = serves_request(frame)
-            if serves or not (origin.in_test or origin.in_request):
+            if not placed:
+                self._seek(origin, frame, kind)
+                placed = origin.code is not None or kind.serves or kind.tests
+                if places_only and placed:
+                    return origin
+            if kind.serves:
+                origin.in_request = entered = True
+            if kind.tests:
+                origin.in_test = entered = True
+            if kind.migrates:
+                origin.in_migration = True
+            if kind.serves or not entered:
                 entry = frame
-            origin.in_request |= serves
+            if kind.is_pytest:
+                break
         origin.call = entry and Call.of(entry)
         return origin.handed_from(outer) if outer else origin
 
-    def _seek(self, origin: Origin, frame: FrameType, role: Role) -> None:
+    def _learn_kind(self, frame: FrameType) -> _KindOfFrame:
+        """`roles` keeps the frame's code, and so its id lasts."""
+        role = self.roles.of(frame)
+        kind = self._kinds[id(frame.f_code)] = _KindOfFrame(
+            role,
+            is_plumbing=role is Role.PLUMBING,
+            is_pytest=frame.f_globals.get("__name__") == "_pytest.runner",
+            tests=role in _TESTING,
+            migrates=role is Role.MIGRATION,
+            serves=serves_request(frame),
+        )
+        return kind
+
+    def _seek(self, origin: Origin, frame: FrameType, kind: _KindOfFrame) -> None:
+        role = kind.role
         if role in _PROJECT:
             origin.code, origin.code_role = place_of(frame), role
         elif role is Role.LIBRARY:
@@ -132,7 +166,7 @@ class Senders:
                 origin.code, origin.code_role = template, role
                 return
             origin.library = origin.library or place_of(frame)
-            owner = view_in(frame) if serves_request(frame) else class_in(frame)
+            owner = view_in(frame) if kind.serves else class_in(frame)
             if owner and self.roles.of_file(file_of(owner)) is Role.APPLICATION:
                 origin.owner = definition(owner)
 
@@ -183,9 +217,9 @@ def sender() -> tuple[CodeLine, ...]:
     """The nearest line outside the ORM and, if that is in a library, the project's own above it."""
     origin = _OF_CAPTURES.origin(places_only=True)
     own, library = origin.code or origin.owner, origin.library
-    if own and library and _OF_CAPTURES.roles.name_of(library.file).startswith("django/"):
-        library = None
-    return tuple((place.file, place.line) for place in (library, own) if place)
+    if own and (not library or _OF_CAPTURES.roles.name_of(library.file).startswith("django/")):
+        return (own[:2],)
+    return tuple(place[:2] for place in (library, own) if place)
 
 
 def locations(lines: tuple[CodeLine, ...]) -> list[Location]:

@@ -1,7 +1,7 @@
 """Counting a captured statement's work, which is done only when a claim asks for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gqt import GqtError
 from gqt.engine import Outline, Work
@@ -9,8 +9,7 @@ from gqt.engine import Outline, Work
 _READS = ("select", "with", "values", "table", "from")
 
 
-@dataclass(frozen=True, slots=True)
-class Execution:
+class Execution(NamedTuple):
     """One time that a statement was sent, as `explain_on` takes it."""
 
     connection: object

@@ -14,7 +14,7 @@ from gqt.plan import Node, index_names, node_name, probed_columns, scans, unknow
 from gqt_runner.capture import Roles, reason
 from gqt_runner.guard.evidence import Evidence, Example, Tally
 from gqt_runner.guard.flaws import Flaw, flaws_in, repeat_in
-from gqt_runner.guard.watcher import Backlog, Sent, Undetached
+from gqt_runner.guard.watcher import Backlog, Sent, StandIns, Undetached
 
 _VALUE_IN_ERROR = re.compile(r"""'[^']*'|(?<=: )".*"|\d+""")
 
@@ -24,7 +24,7 @@ class _Verdict:
 
     def __init__(self, plan: Plan | None, catalog: Catalog, error: str = "") -> None:
         self._plan, self.catalog = plan, catalog
-        self._flaws = flaws_in(plan, catalog) if plan else []
+        self.of_plan = flaws_in(plan, catalog) if plan else []
         self._repeats: dict[str, Flaw | None] = {}
         if plan and (unknown := unknown_reads(plan.physical)):
             error = f"its plan does not show what {node_name(unknown[0])} reads"
@@ -43,7 +43,7 @@ class _Verdict:
 
     def flaws(self, sender: str) -> list[Flaw]:
         unplanned = Flaw(Finding(Kind.UNPLANNED, sender=sender, error=self._error))
-        return [*self._flaws, unplanned] if self._error else self._flaws
+        return [*self.of_plan, unplanned] if self._error else self.of_plan
 
     def repeat(self, sender: str) -> Flaw | None:
         if self._plan and sender not in self._repeats:
@@ -57,6 +57,7 @@ class Inspector:
         self._of_statement: dict[tuple[PlanningCopy, Hashable], _Verdict] = {}
         self._of_shape: dict[tuple[PlanningCopy, str, Hashable], _Verdict] = {}
         self._unmade: set[PlanningCopy] = set()
+        self.stand_ins: StandIns = {}
 
     def inspect(self, backlog: Backlog, test: str) -> None:
         for sent in {**backlog.sent, **backlog.repeated}:
@@ -72,14 +73,14 @@ class Inspector:
                 self._tally.errors.add(reason(error))
 
     def _verdict(self, sent: Sent) -> _Verdict:
-        known = self._of_statement
-        alike, same = (sent.copy, sent.likeness), (sent.copy, sent.statement)
-        if verdict := known.get(alike) or known.get(same):
-            return verdict
-        self._make(sent.copy)
-        verdict = self._judge(sent)
-        known[same if verdict.turns_on_values else alike] = verdict
-        return verdict
+        alike = sent.copy, sent.likeness
+        key = sent.copy, self.stand_ins.get(alike, sent.statement)
+        if key not in self._of_statement:
+            self._make(sent.copy)
+            self._of_statement[key] = self._judge(sent)
+        if not self._of_statement[key].turns_on_values:
+            self.stand_ins.setdefault(alike, sent.statement)
+        return self._of_statement[key]
 
     def _make(self, copy: PlanningCopy) -> None:
         """That a copy cannot be made is no finding, which could be allowed. It is tried once."""
@@ -114,7 +115,7 @@ class Inspector:
         lines = [(self._roles.name_of(one.file), one.line) for one in places if one]
         example = Example(tuple(dict.fromkeys(lines)), sent.query, flaw.columns)
         if finding not in tally.findings or example[:2] < tally.findings[finding].example[:2]:
-            example = _with_fix(example, flaw, sent)
+            example = _with_fix(example, flaw, verdict, sent)
         rows = table.rows if (table := verdict.catalog.get(finding.table)) else None
         tally.add(finding, Evidence(example, set(lines), {test} - {""}, times, rows))
 
@@ -127,14 +128,14 @@ class Inspector:
         return bool(table) and any(fnmatchcase(table, glob) for glob in self._ignore)
 
 
-def _with_fix(example: Example, flaw: Flaw, sent: Sent) -> Example:
+def _with_fix(example: Example, flaw: Flaw, verdict: _Verdict, sent: Sent) -> Example:
     """With the first index that removes the finding, and brings no other in its place."""
     if not flaw.remedies:
         return example
     table = flaw.finding.table
     indexed = _indexed(sent.copy.catalog()[table])
     example = example._replace(unindexed=[one for one in flaw.columns if one not in indexed])
-    others = _findings_now(sent) - {flaw.finding}
+    others = {one.finding for one in verdict.of_plan} - {flaw.finding}
     for keys in flaw.remedies:
         with suppress(StatementError), sent.copy.with_index(table, keys) as fix:
             if _findings_now(sent) <= others:

@@ -76,8 +76,8 @@ class Watching:
         self._config, self._tally, self._extent = config, tally, extent
         roles = Roles(project.root, settings.application, config.getini("python_files"))
         self._orms = _installed_orms(roles)
-        self._watcher = Watcher(roles, settings.repeats, tally, statistics)
-        self._inspector = Inspector(roles, settings.ignore, tally)
+        self._inspector = inspector = Inspector(roles, settings.ignore, tally)
+        self._watcher = Watcher(roles, settings.repeats, tally, inspector.stand_ins, statistics)
         self._collected: set[str] = set()
         self._test, self._planning = "", Lock()
         self._hooks = ExitStack()

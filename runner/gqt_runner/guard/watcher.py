@@ -8,14 +8,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from numbers import Number
 from threading import Lock
 from typing import NamedTuple
 from uuid import UUID
 
 from gqt import StatementError
-from gqt.engine import Borrowing, Copying, CopyingAtSize, Outline, PlanningCopy, Stopping
+from gqt.engine import Borrowing, Copying, CopyingAtSize, PlanningCopy, Stopping
 from gqt.statistics import Statistics
 from gqt_runner.capture import (
     Origin,
@@ -56,6 +56,10 @@ class Sent(NamedTuple):
     run_at: Place | None
 
 
+StandIns = dict[tuple[PlanningCopy, Hashable], Hashable]
+"""By likeness, the statement that stands for all like it, where their values cannot matter."""
+
+
 class Undetached(NamedTuple):
     reason: str
 
@@ -71,14 +75,19 @@ class Backlog:
 
 class Watcher:
     def __init__(
-        self, roles: Roles, repeats: int, tally: Tally, statistics: Statistics | None = None
+        self,
+        roles: Roles,
+        repeats: int,
+        tally: Tally,
+        stand_ins: StandIns,
+        statistics: Statistics | None = None,
     ) -> None:
-        self._statistics = statistics
+        self._stand_ins, self._statistics = stand_ins, statistics
         self._roles, self._senders = roles, Senders(roles)
         self._repeats, self._tally = repeats, tally
         self._engines: dict[str, LoadedEngine] = {}
         self._engine_of = cache(self._load_engine)
-        self._outlines: dict[tuple[str, str], Outline] = {}
+        self._query = cache(self._spell_query)
         self._lock = Lock()
         self._backlog = Backlog({}, {})
         self._phase = 0
@@ -120,9 +129,10 @@ class Watcher:
 
     def _consider(self, orm: Orm, sending: Sending) -> None:
         # It is not checked again after the DDL alone: a rollback may undo that unheard.
-        if _MOVES_SCHEMA.search(text := str(sending.text)):
+        moves_schema, may_read = _at_a_glance(str(sending.text))
+        if moves_schema:
             self._copies = None
-        if not _MAY_READ.search(text):
+        if not may_read:
             return
         origin, (built_at, lazily_for) = self._senders.origin(), orm.provenance(sending)
         run_at = self._application_line(origin)
@@ -131,16 +141,15 @@ class Watcher:
             return
         engine = self._engine_of(tuple(sending.drivers))
         text, params = sending.as_sent(engine)
-        outline = self._outline(engine, text)
-        if not outline.may_read:
+        if not (query := self._query(engine.name, text)):
             return
-        query, copy = " ".join(outline.lines), self._copy_of(engine, sending)
+        copy, likeness = self._copy_of(engine, sending), (text, _kinds(sending.params))
         try:
-            statement = copy.detach(sending.connection, text, params)
+            statement = self._stand_ins.get((copy, likeness))
+            statement = statement or copy.detach(sending.connection, text, params)
         except Exception as error:
             statement = Undetached(reason(error))
         by_test = lazily_for is not None and run_at is None
-        likeness = text, _kinds(sending.params)
         sent = Sent(engine.name, orm, copy, statement, query, likeness, built_at, run_at)
         with self._lock:
             self._tally.of(engine.name).statements += 1
@@ -190,10 +199,16 @@ class Watcher:
         engine = engine_of_drivers(drivers)
         return self._engines.setdefault(engine.name, engine)
 
-    def _outline(self, engine: LoadedEngine, text: str) -> Outline:
-        if (key := (engine.name, text)) not in self._outlines:
-            self._outlines[key] = engine.can.need(Borrowing, "be guarded").outline(text)
-        return self._outlines[key]
+    def _spell_query(self, engine: str, text: str) -> str:
+        """Its text with no values, or nothing if it reads no table."""
+        outline = self._engines[engine].can.need(Borrowing, "be guarded").outline(text)
+        return " ".join(outline.lines) if outline.may_read else ""
+
+
+@lru_cache(maxsize=4096)
+def _at_a_glance(text: str) -> tuple[bool, bool]:
+    """Whether it may change a schema, and whether it may read a table."""
+    return bool(_MOVES_SCHEMA.search(text)), bool(_MAY_READ.search(text))
 
 
 def _kinds(params: object) -> tuple[object, ...]:

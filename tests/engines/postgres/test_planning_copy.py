@@ -108,6 +108,36 @@ def test_it_follows_the_schema_and_not_the_rows(copying, app):
     assert copying.copy_of(app) is first
 
 
+def test_it_follows_a_schema_that_was_still_until_then(copying, admin, server_url):
+    def columns():
+        return set(copying.copy_of(app).catalog()["still"].columns)
+
+    admin.execute("CREATE SCHEMA elsewhere; CREATE TABLE elsewhere.still (z int)")
+    admin.execute("CREATE TABLE still (a int)")
+    try:
+        with closing(psycopg.connect(server_url)) as app, psycopg.connect(server_url) as other:
+            first = copying.copy_of(app)
+            other.execute("CREATE TABLE late (a int)")
+            assert copying.copy_of(app) is first
+            other.commit()
+            assert copying.copy_of(app) is not first
+            assert columns() == columns() == {"a"}
+            app.execute("SET search_path = elsewhere")
+            assert columns() == {"z"}
+            app.rollback()
+            assert columns() == columns() == {"a"}
+            # The first time, making the copy commits.
+            for _ in range(2):
+                app.execute("ALTER TABLE still RENAME a TO b")
+                assert columns() == columns() == {"b"}
+                app.rollback()
+                app.execute("SELECT pg_stat_force_next_flush()")
+                app.rollback()
+                assert columns() == {"a"}
+    finally:
+        admin.execute("DROP TABLE IF EXISTS still, late; DROP SCHEMA elsewhere CASCADE")
+
+
 def test_it_holds_every_kind_of_thing_that_a_plan_depends_on(copying, app):
     app.execute(EVERY_KIND)
     copy = copying.copy_of(app)

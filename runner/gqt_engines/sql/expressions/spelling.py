@@ -5,6 +5,7 @@
 
 from __future__ import annotations  # sqlglot has no `Expr` before version 30.
 
+import re
 from collections import defaultdict
 from functools import lru_cache
 
@@ -16,6 +17,8 @@ from sqlglot.optimizer.scope import traverse_scope
 from gqt.plan import Predicate
 from gqt.sql import tokens
 
+# A column compared with a text of printable ASCII, with no quote or backslash.
+_COLUMN_AND_TEXT = re.compile(r"[\w.]+ [<>=]+ '(?P<value>[ -&(-\[\]-~]*)'::text")
 _TEXT_TYPES = ("text", "varchar", "bpchar")
 # Operators from the loosest to the tightest. Any other operator keeps its parentheses.
 _LEVELS: tuple[type | tuple[type, ...], ...] = (
@@ -66,11 +69,16 @@ def conjunction(parts: list[str]) -> str:
 
 def split(text: str) -> list[str]:
     """The parts of a condition that AND joins, unparsed and without their outer parentheses."""
+    return list(_split(text))
+
+
+@lru_cache(maxsize=4096)
+def _split(text: str) -> tuple[str, ...]:
     text = _unwrapped(text)
     parts = _cut(text, "AND")
     if len(parts) == 1 or _cut(text, "OR")[1:]:
-        return [text]
-    return [inner for part in parts for inner in split(part)]
+        return (text,)
+    return tuple(inner for part in parts for inner in _split(part))
 
 
 def equality_sides(text: str) -> list[str]:
@@ -148,6 +156,10 @@ def _cut(text: str, separator: str) -> list[str]:
 def _read(text: str, dialect: str) -> tuple[str, tuple[tuple[str, str], ...] | None]:
     """The spelling of an expression and the columns that it reads, if it can be parsed."""
     text = _unwrapped(text)
+    # Most conditions differ from an earlier one only in such a value, and sqlglot is slow.
+    if (found := _COLUMN_AND_TEXT.fullmatch(text)) and found["value"]:
+        spelled, names = _read(text[: found.start("value")] + text[found.end("value") :], dialect)
+        return spelled.replace("''", f"'{found['value']}'"), names
     try:
         tree = sqlglot.parse_one(f"({text})", dialect=dialect, into=exp.Condition)
         # sqlglot takes a word that it does not know, after an expression, for an alias.
@@ -155,7 +167,7 @@ def _read(text: str, dialect: str) -> tuple[str, tuple[tuple[str, str], ...] | N
             return text, None
         columns = tuple((c.table, c.name) for c in tree.find_all(exp.Column, bfs=False))
         spelled = _tidied(tree).sql(
-            dialect, normalize_functions="lower", unsupported_level=ErrorLevel.RAISE
+            dialect, copy=False, normalize_functions="lower", unsupported_level=ErrorLevel.RAISE
         )
     except (SqlglotError, RecursionError):
         return text, None
