@@ -20,10 +20,11 @@ from gqt_runner.guard.ratchet import Ratchet, Ruling
 from gqt_runner.guard.store import write_last_run
 from gqt_runner.progress import Stage
 from gqt_runner.project import GuardConfig, Project
-from gqt_runner.pytest_glue import State
+from gqt_runner.pytest_glue import State, fail_run, has_succeeded
 
 _FROM_WORKER = "gqt_guard"
 _MOST_SHOWN = 20
+_FAILS = "the guard fails this run"
 
 
 def guard_plugins(config: pytest.Config, state: State) -> list[object]:
@@ -142,7 +143,7 @@ class Judging:
             self._tally.errors.add("a worker crashed, and what it had found is lost")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        succeeded = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+        succeeded = has_succeeded(session)
         try:
             update, partial = self._state.policy.update, self._extent.why_partial()
             self._ruling = Ratchet(self._project, update, partial, succeeded).rule(self._tally)
@@ -151,8 +152,8 @@ class Judging:
             self._ruling.failures += failures_of(error)
         self._state.guard_files = self._ruling.held
         self._state.run_failures += self._ruling.failures
-        if succeeded and self._ruling.failures:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if self._ruling.failures:
+            fail_run(session, _FAILS)
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         failures = self._ruling.failures
@@ -165,4 +166,4 @@ class Judging:
         for note in self._ruling.notes:
             terminalreporter.write_line(printable(note))
         if failures:
-            terminalreporter.write_line("the guard fails this run", red=True, bold=True)
+            terminalreporter.write_line(_FAILS, red=True, bold=True)

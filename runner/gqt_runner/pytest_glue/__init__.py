@@ -1,6 +1,6 @@
 """Cases as pytest items, and the summary and report of a run."""
 
-from gqt_runner.pytest_glue.closing import close_run
+from gqt_runner.pytest_glue.closing import close_run, fail_run, has_succeeded
 from gqt_runner.pytest_glue.items import UNREADABLE, CaseFile, CaseItem, VerdictItem
 from gqt_runner.pytest_glue.outcome import (
     Outcome,

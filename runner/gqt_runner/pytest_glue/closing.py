@@ -33,7 +33,20 @@ def close_run(
 
         of_run = [*state.run_failures, *(Failure(None, text) for text, fails in summary if fails)]
         lines += write_report(session, reports, of_run)
-    succeeded = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-    if succeeded and any(fails for _, fails in lines):
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    if faults := [text for text, fails in lines if fails]:
+        fail_run(session, faults[0].partition("\n")[0])
     return lines
+
+
+def has_succeeded(session: pytest.Session) -> bool:
+    return session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+def fail_run(session: pytest.Session, why: str) -> None:
+    """For a fault of no one test. It is counted, or pytest's last line would be green."""
+    if not has_succeeded(session):
+        return
+    session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    if terminal := session.config.pluginmanager.get_plugin("terminalreporter"):
+        report = pytest.TestReport("gqt", ("gqt", None, "gqt"), {}, "failed", why, "call")
+        terminal.stats.setdefault("failed", []).append(report)

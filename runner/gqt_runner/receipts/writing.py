@@ -10,7 +10,15 @@ import pytest
 from gqt import GqtError, Location
 from gqt.errors import printable, shorten
 from gqt_runner.project import checkout_root, project_root, write_atomically
-from gqt_runner.pytest_glue import CaseItem, Outcome, State, VerdictItem, outcome_of, owner
+from gqt_runner.pytest_glue import (
+    CaseItem,
+    Outcome,
+    State,
+    VerdictItem,
+    fail_run,
+    outcome_of,
+    owner,
+)
 from gqt_runner.receipts.contents import contents_of
 from gqt_runner.receipts.format import CHECKED, NOT_RUN, SKIPPED, HeldClaim, Receipt
 from gqt_runner.review import FileTree
@@ -98,7 +106,7 @@ class ReceiptWriter:
             receipt.guard = {self._tree.relative(p): held for p, held in state.guard_files.items()}
         self._write()
         if self._error:
-            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            fail_run(session, "the receipt could not be written")
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         line = self._error or printable(f"receipt: {Location(self._path)}")

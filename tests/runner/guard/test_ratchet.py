@@ -329,3 +329,10 @@ def test_two_commands_guard_a_project_and_xdist_records_the_same(shop):
     assert not (shop.root / "cases").exists()
     shop.update("-n2").passed("recorded 1 finding", "6 statements checked")
     assert shop.read(GOLDEN) == recorded
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_the_last_line_of_a_run_that_the_guard_fails_says_so_in_red(unrecorded, workers):
+    last = unrecorded.pytest(workers, "--color=yes").failed().out.splitlines()[-1]
+    assert last.startswith("\x1b[31m")
+    assert "1 failed" in last

@@ -93,3 +93,16 @@ def test_an_earlier_report_is_not_taken_for_a_test_path(project, configured_abov
     ran = project.pytest("--gqt-report", "../report.html")
     ran.passed(f"rootdir: {project.root}\n", "configfile: pyproject.toml")
     assert "<html" in project.read("../report.html")
+
+
+def test_a_failure_of_the_whole_run_is_counted_unless_a_test_has_failed(project):
+    project.write("cases/a.gqt", GOOD)
+    project.write("snapshots/b.sqlite.json", '{"format": 1, "engine": "sqlite", "queries": {}}')
+    project.pytest().failed("orphaned snapshot", "FAILED gqt", "= 1 failed, 1 passed in")
+    project.write("cases/c.gqt", GOOD.replace("no sort", "no srot"))
+    project.pytest().failed("orphaned snapshot", "= 1 failed, 1 passed in")
+
+
+def test_a_receipt_that_cannot_be_written_at_the_end_is_counted_as_a_failure(project):
+    project.write("test_a.py", "import os\ndef test_a(): os.mkdir('receipt.json')")
+    project.pytest("--gqt-receipt=receipt.json").failed("= 1 failed, 1 passed in")
