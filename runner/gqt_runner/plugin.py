@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from gqt_runner import CASE_ENDINGS, PLANS_FOLDER
+from gqt_runner import CASE_ENDINGS, PLANS_FOLDER, UPDATE_COMMAND
 
 if TYPE_CHECKING:
     from gqt_runner.capture import Plans
@@ -197,6 +197,7 @@ class _Closing:
             _STATE in config.stash
             or _COLLECTED in config.stash
             or config.getoption("gqt_report")
+            or UPDATE_COMMAND in os.environ
             or any(hasattr(report, "gqt") for report in reports)
             or any(map(_may_have_snapshots, paths))
         ):

@@ -13,6 +13,7 @@ import typer
 from gqt import GqtError
 from gqt.errors import printable
 from gqt.installation import is_slim, refuse_both
+from gqt_runner import UPDATE_COMMAND
 from gqt_runner.progress import show_stages
 
 
@@ -84,6 +85,7 @@ def update(
     """Run pytest, and write the snapshots that differ."""
     if safe or os.environ.get("UPDATE_SNAPSHOTS", "") in ("", "0"):
         os.environ["UPDATE_SNAPSHOTS"] = "safe" if safe else "1"
+    os.environ[UPDATE_COMMAND] = "1"
     raise _pytest([*context.args, *(["--gqt-update-rows"] if rows else [])])
 
 

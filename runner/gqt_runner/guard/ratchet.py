@@ -89,19 +89,23 @@ class Ratchet:
         elif gone:
             notes.append("UPDATE_SNAPSHOTS=1 on a passing run removes what is gone, for good")
         elif new and self._update is not Update.OFF:
-            notes.append("updating never adds a finding: mend it, or allow it with a reason")
+            notes.append(
+                "after the first recording, an update never adds a finding: "
+                "mend it, or allow it with a reason"
+            )
         counts = f"{len(failing) - len(new):,} known, {len(new):,} new, {len(gone):,} gone"
         notes.append(
             f"{engine}: {counted(found.statements, 'statement')} checked; findings: {counts}"
         )
 
     def _explain_missing(self, path: Path) -> None:
-        advice = ["`gqt update --gqt-guard` records today's findings, from a whole, passing run"]
+        command = "gqt update" if self._project.config.guard else "gqt update --gqt-guard"
+        advice = [f"`{command}` records today's findings, from a whole, passing run"]
         if self._unfit and self._update is not Update.OFF:
             title = f"nothing was recorded, since {self._unfit}"
             advice = ["it takes a whole, passing run; pytest's `testpaths` say what is whole"]
         else:
-            title = "there is no golden file, so every finding is new"
+            title = "there is no file of known findings yet, so every finding is new"
         self._ruling.failures.append(Failure(Location(path), title, advice=advice))
 
     def _write(self, engine: str, golden: GoldenFile, what: str) -> None:

@@ -38,8 +38,9 @@ def write_last_run(project: Project, tally: Tally) -> None:
 
 def read_last_run(project: Project) -> Tally:
     path, tally = project.state / _LAST_RUN, Tally()
-    hint = "run `pytest --gqt-guard` first"
     if not path.exists():
+        off = "`gqt init --guard` turns it on, and `gqt update` then records today's findings"
+        hint = "run `pytest` first" if project.config.guard else off
         raise GqtError("the guard has not run here", hint=hint)
     try:
         document = json.loads(read_text(path))
@@ -47,5 +48,6 @@ def read_last_run(project: Project) -> Tally:
             raise ValueError
         tally.add_data(document)
     except (ValueError, LookupError, TypeError):
+        hint = "run the tests under the guard again"
         raise GqtError("cannot read what the last run found", Location(path), hint) from None
     return tally

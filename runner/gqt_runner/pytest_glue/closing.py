@@ -1,5 +1,6 @@
 """What a run does after its last test."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +10,16 @@ from gqt import GqtError
 from gqt.errors import printable
 from gqt.failure import Failure
 from gqt.installation import refuse_both
+from gqt_runner import UPDATE_COMMAND
+from gqt_runner.pytest_glue.outcome import outcome_of
 from gqt_runner.pytest_glue.python_tests import CollectedTests
 from gqt_runner.pytest_glue.state import State
 from gqt_runner.pytest_glue.summary import Summary, SummaryLine
+
+_NOTHING_TO_RECORD = (
+    "nothing was recorded: no case or test with `plans` ran, and the guard is off\n"
+    "`gqt init --guard` turns the guard on"
+)
 
 
 def close_run(
@@ -24,6 +32,9 @@ def close_run(
     """Gives the lines of the summary, and fails the run if one of them says so."""
     summary = Summary(state, reports).close(paths, collected)
     lines = [(printable(text), fails) for text, fails in summary]
+    idle = not summary and state.guard_files is None and not any(map(outcome_of, reports))
+    if idle and UPDATE_COMMAND in os.environ:
+        lines.append((_NOTHING_TO_RECORD, False))
     try:
         refuse_both()
     except GqtError as error:

@@ -136,7 +136,7 @@ def shop(unrecorded):
 
 def test_only_a_whole_passing_run_records_and_only_the_application_s_findings(unrecorded):
     project = unrecorded
-    project.run_here().failed("shop.py:19: full scan of orders, by note =", "no golden file")
+    project.run_here().failed("shop.py:19: full scan of orders, by note =", "no file of known")
     project.run_here("-k", "note", update="1").failed("nothing was recorded", "1 of 3 tests ran")
     project.add_test("assert False")
     project.run_here("--tb=no", update="1").failed(
@@ -184,6 +184,7 @@ def test_a_lost_index_fails_under_any_update_and_is_named(shop):
             "orders has lost the index that it had on customer",
             "this index removes it: CREATE INDEX orders_customer_day_idx ON orders (customer, day)",
             'Index("ix_orders_customer_day", "customer", "day")',
+            "after the first recording, an update never adds a finding",
         )
     assert shop.read(GOLDEN) == recorded
 
@@ -336,3 +337,23 @@ def test_the_last_line_of_a_run_that_the_guard_fails_says_so_in_red(unrecorded, 
     last = unrecorded.pytest(workers, "--color=yes").failed().out.splitlines()[-1]
     assert last.startswith("\x1b[31m")
     assert "1 failed" in last
+
+
+def test_the_advice_before_a_first_recording_fits_the_config(unrecorded):
+    project = unrecorded
+    project.command("findings").failed("run `pytest` first")
+    project.edit("pyproject.toml", "[tool.gqt.guard]", "")
+    project.command("findings").failed("`gqt init --guard` turns it on")
+    project.run_here("--gqt-guard").failed("`gqt update --gqt-guard` records")
+    project.command("init", "--guard").passed()
+    project.run_here().failed("`gqt update` records")
+
+
+def test_an_update_that_has_nothing_to_record_says_so(unrecorded):
+    project, nothing = unrecorded, "nothing was recorded"
+    project.edit("pyproject.toml", "[tool.gqt.guard]", "")
+    project.gqt("update").passed(nothing, "`gqt init --guard`")
+    assert nothing not in project.run_here(update="1").passed().out
+    assert nothing not in project.gqt("update", "--gqt-guard").passed().out
+    project.write("cases/a.gqt", "--- runner\nengine: sqlite\n--- query\nSELECT 1\n")
+    assert nothing not in project.gqt("update").passed().out
