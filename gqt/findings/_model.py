@@ -56,6 +56,9 @@ class Finding:
         order = [
             re.sub(f"^{ORDERED_BY}", "ordered by ", one) for one in self.by if one not in tests
         ]
+        # In the middle of a line, a bare `=` reads as if something were cut out.
+        if tests[1:] or order or self.sender:
+            tests = [f"{test} ?" if test.endswith("=") else test for test in tests]
         parts = [
             _SUBJECTS[self.kind].format(self.table),
             tests and "by " + " and ".join(tests),

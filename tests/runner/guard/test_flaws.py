@@ -46,7 +46,7 @@ FINDINGS = {
     f"{JOINED} WHERE c.name = 'a' AND o.note LIKE '%a'": "full scan of customers, by name =",
     f"{ORDERS} WHERE note LIKE '%a%'": "full scan of orders, by note LIKE",
     f"{ORDERS} WHERE total BETWEEN 1 AND 2": "full scan of orders, by total in a range",
-    f"{ORDERS} WHERE day = 1 OR note = 'a'": "full scan of orders, by day = and note =",
+    f"{ORDERS} WHERE day = 1 OR note = 'a'": "full scan of orders, by day = ? and note = ?",
     f"{ORDERS} WHERE gift": "full scan of orders, by gift =",
     "SELECT * FROM customers WHERE lower(email) = 'a'": "full scan of customers, by lower(email) =",
     f"{ORDERS} JOIN items i ON i.order_id = o.id WHERE o.day = 1": BY_ORDER,
@@ -55,7 +55,7 @@ FINDINGS = {
     f"{ORDERS} ORDER BY total DESC LIMIT 20": "full scan of orders, ordered by total",
     f"{JOINED} ORDER BY total LIMIT 20 OFFSET 20": "full scan of orders, ordered by total",
     f"{ORDERS} WHERE gift ORDER BY total LIMIT 5": (
-        "full scan of orders, by gift =, ordered by total"
+        "full scan of orders, by gift = ?, ordered by total"
     ),
     f"{ORDERS} WHERE paid = true AND note = 'a'": "weak probe of orders, by note =",
     f"{ORDERS} WHERE deleted IS NULL AND note = 'a'": "weak probe of orders, by note =",
@@ -138,4 +138,4 @@ def test_a_repeat_is_named_by_the_table_that_it_looks_rows_up_in(copies):
     for copy in copies:
         plan = plan_on(copy, f"{JOINED} WHERE o.day = 1 AND deleted IS NULL")
         repeat = repeat_in(plan, copy.catalog(), "a.py::f").finding
-        assert str(repeat) == "repeat on orders, by day =, in a.py::f"
+        assert str(repeat) == "repeat on orders, by day = ?, in a.py::f"

@@ -196,7 +196,7 @@ def test_a_lost_index_fails_under_any_update_and_is_named(shop):
         ("db.execute(shop.late())", "shop.py:31: full scan of orders, by day in a range"),
         (
             "shop.of_each(db, [1, 2, 3])",
-            "shop.py:15: repeat on orders, by customer =, in shop.py::of_customer",
+            "shop.py:15: repeat on orders, by customer = ?, in shop.py::of_customer",
         ),
         (
             "with pytest.raises(Exception): shop.raw(db, 'SELECT 1 FROM nowhere')",
