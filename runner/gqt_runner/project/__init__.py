@@ -14,7 +14,7 @@ from gqt_runner.project.discovery import (
 )
 from gqt_runner.project.files import clear_drafts, write_atomically
 from gqt_runner.project.fixture_files import files_of_fixture
-from gqt_runner.project.fixtures import Fixtures
+from gqt_runner.project.fixtures import Fixtures, note_on_default
 from gqt_runner.project.folders import Project, checkout_root, project_root
 from gqt_runner.project.installed import (
     check_engine,

@@ -10,6 +10,7 @@ from gqt.case import Case, Recipe, SeedLines
 from gqt.errors import suggest
 from gqt.statistics import Statistics, read_statistics
 from gqt.text import read_text
+from gqt_runner.project.config import Config
 from gqt_runner.project.migrations import read_migrations
 from gqt_runner.project.stray_files import (
     DATA_SUFFIXES,
@@ -31,9 +32,8 @@ class Fixtures:
         if case.fixture:
             memo = (fixtures, case.fixture.text, identity)
             if memo not in self._read:
-                self._read[memo] = _read_folder(
-                    _find(fixtures, case.fixture), engine, language, identity
-                )
+                folder, note = _find(fixtures, case.fixture), note_on_default(case, engine)
+                self._read[memo] = _read_folder(folder, engine, language, identity, note)
             base = self._read[memo]
         else:
             base = Fixture(
@@ -45,6 +45,16 @@ class Fixtures:
         indexes = case.indexes
         key = _digest(base.key, str(indexes), *(source.text for source in setup))
         return replace(base, key=key, setup=[*base.setup, *setup], indexes=indexes)
+
+
+def note_on_default(case: Case, engine: str) -> str:
+    """Empty, unless the case runs on this engine only for want of another."""
+    if case.options.engines or engine != Config().engine:
+        return ""
+    return (
+        f"the case names no engine, so it ran on {engine}: "
+        "set `engine` under `--- runner`, or in [tool.gqt] of pyproject.toml"
+    )
 
 
 def _digest(*parts: str) -> str:
@@ -71,7 +81,7 @@ def _find(fixtures: Path, name: Source) -> Path:
     return folder
 
 
-def _read_folder(folder: Path, engine: str, language: str, identity: str) -> Fixture:
+def _read_folder(folder: Path, engine: str, language: str, identity: str, note: str) -> Fixture:
     def first(*names: str) -> list[Source]:
         paths = [folder / name for name in names if os.path.lexists(folder / name)]
         return [Source(read_text(path), Location(path, 1)) for path in paths[:1]]
@@ -91,7 +101,7 @@ def _read_folder(folder: Path, engine: str, language: str, identity: str) -> Fix
     refuse_forgotten_scripts(folder, files.values(), [*schema, *setup, *seed, *recipe], migrations)
     if not (schema or migrations.run or any(path.suffix == ".lance" for path in files.values())):
         cause = f"the fixture has no schema for {engine}"
-        raise GqtError(cause, Location(folder), f"add schema.{suffix}")
+        raise GqtError(cause, Location(folder), f"add schema.{suffix}\n{note}".strip())
     seeds: list[Batches] = [*map(SeedLines, seed), *map(Recipe, recipe)]
     texts = [[source.text for source in part] for part in (schema, setup, seed, recipe)]
     inputs = [path.name + _content(path) for path in (*files.values(), *migrations.watched)]

@@ -10,7 +10,7 @@ from gqt.changes import table_sizes
 from gqt.engine import SizeReporting
 from gqt.failure import Failure, failures_of
 from gqt_runner.execution import JudgedCase, OpenCase, Runner, check_claim_engines, judge_case
-from gqt_runner.project import Config
+from gqt_runner.project import note_on_default
 from gqt_runner.snapshots.namesakes import namesakes_of_case
 from gqt_runner.snapshots.pending import drop_pending
 from gqt_runner.snapshots.policy import Policy, Update
@@ -54,11 +54,11 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
         if policy.skip_missing:
             return Verdict("skipped", reason=error.cause)
         error.hint += "\nor leave it out, with --gqt-engines or --gqt-skip-missing"
-        return Verdict("failed", failures_of(error) + _note_on_default(case, engine))
+        return Verdict("failed", failures_of(error) + _note_on_default(case, engine, error))
     except GqtError as error:
         failures = failures_of(error, Location(case.path, 1))
         if not opened:
-            failures += _note_on_default(case, engine)
+            failures += _note_on_default(case, engine, error)
     drop_pending(project, snapshot)
     return _without_snapshot(case, engine, failures, policy)
 
@@ -91,11 +91,9 @@ def _masked(judged: JudgedCase, queries: list[str]) -> list[Failure]:
     ]
 
 
-def _note_on_default(case: Case, engine: str) -> list[Failure]:
-    if case.options.engines or engine != Config().engine:
-        return []
-    note = f"the case names no engine, so it ran on {engine}: name one under `--- runner`"
-    return [Failure(None, note)]
+def _note_on_default(case: Case, engine: str, error: GqtError) -> list[Failure]:
+    note = note_on_default(case, engine)
+    return [Failure(None, note)] if note and note not in error.hint else []
 
 
 def _without_snapshot(case: Case, engine: str, failures: list[Failure], policy: Policy) -> Verdict:

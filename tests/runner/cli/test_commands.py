@@ -73,3 +73,11 @@ def test_update_rows_writes_nothing_beside_a_false_claim(project):
     project.write("cases/a.gqt", case)
     project.gqt("update", "--rows").failed("claim failed")
     assert project.read("cases/a.gqt") == case
+
+
+def test_a_case_that_names_no_engine_is_told_once_how_to_name_one(project):
+    project.write("fixtures/shop/schema.sql", "CREATE TABLE t (a INTEGER);")
+    project.write("cases/a.gqt", "--- fixture shop\n--- query\nSELECT a FROM t\n")
+    for command in (["run", "-rN"], ["check"], ["explain", "cases/a.gqt"]):
+        ran = project.gqt(*command).failed("no schema for graph", "`--- runner`", "[tool.gqt]")
+        assert ran.out.count("names no engine") == 1
