@@ -69,7 +69,7 @@ def install_advice(project: Path) -> str | None:
         return None
     source = "PATH/TO/pytest-gqt" + (f"/{_SLIM_FOLDER}" if is_slim() else "")
     return (
-        f"The workflow installs {Location(wheel)}, so commit that wheel:\n"
+        f"Before CI can run, build {Location(wheel)} and commit it, for the workflow to install:\n"
         f"`pip wheel --no-deps --wheel-dir {Location(wheel.parent)} {source}` builds it.\n"
         "Or set the workflow's REQUIREMENT to a git URL."
     )

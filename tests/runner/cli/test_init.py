@@ -5,6 +5,7 @@ import tomllib
 import pytest
 from ruamel.yaml import YAML
 
+from gqt_runner.cli import workflow
 from gqt_runner.cli.settings import add_to_config, add_to_testpaths
 from gqt_runner.cli.workflow import github_files
 from gqt_runner.review import FileTree, pytest_options
@@ -63,3 +64,9 @@ def test_the_workflow_installs_and_runs_the_projects_own_tests(project):
     assert install["run"] == "pip install -r requirements-dev.txt --editable '.[test]'"
     assert action["with"] == {"working-directory": ".", "receipts": True}
     assert "merge_group" in flow["on"]
+
+
+def test_the_wheel_that_the_workflow_installs_is_still_to_be_built(project, monkeypatch):
+    monkeypatch.setattr(workflow, "_origin", lambda: None)
+    monkeypatch.chdir(project.root)
+    assert workflow.install_advice(project.root).startswith("Before CI can run, build vendor/")
