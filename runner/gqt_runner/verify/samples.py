@@ -66,8 +66,8 @@ class Sampler:
         for module in modules:
             by_project[self._subjects.runner.project(module.parent).root].append(module)
         runs = [(root, number) for root in by_project for number in range(self._rounds)]
-        stage = f"stable, Python tests {condition.name}"
-        for root, number in counted(stage, runs, len(runs)) if runs else ():
+        stage = f"running the Python tests {condition.name}"
+        for root, number in runs if control or not runs else counted(stage, runs, len(runs)):
             for subject, text in self._of_tests(condition, root, by_project[root], tests):
                 sample = Sample(condition, number, control, sys.intern(text))
                 self.samples.setdefault(subject, []).append(sample)
@@ -104,11 +104,11 @@ class Sampler:
     def _take_cases(self, condition: Condition, subjects: list[Subject], control: bool) -> None:
         order = subjects[::-1] if condition.reverse else subjects
         runs = [(subject, number) for number in range(self._rounds) for subject in order]
-        stage = "stable, looking for the cause" if control else f"stable, {condition.name}"
+        stage = f"running the cases {condition.name}"
         waiting = iter(runs)
         with tempfile.TemporaryFile(dir=self._folder) as log:
             lines = self._observations(condition, [subject for subject, _ in runs], log)
-            for line in counted(stage, lines, len(runs)):
+            for line in lines if control else counted(stage, lines, len(runs)):
                 subject, number = next(waiting)
                 # Most samples of a case are equal, and so are held once.
                 self.samples[subject].append(Sample(condition, number, control, sys.intern(line)))

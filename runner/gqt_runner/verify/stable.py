@@ -15,6 +15,7 @@ from gqt.failure import Failure
 from gqt.plan import render
 from gqt.snapshot import Entry
 from gqt.text import deep_nesting
+from gqt_runner.progress import counted
 from gqt_runner.verify.conditions import AS_THEY_ARE, conditions
 from gqt_runner.verify.fields import Field, varying
 from gqt_runner.verify.noise import Noise
@@ -48,7 +49,9 @@ def check_stable(subjects: Subjects, report: Report, rounds: int, folder: Path) 
             if _varies(samples) and any(_Variation(subjects, subject, samples).faults())
         ]
         seeds = {seed for one in suspects for seed in _odd_seeds(sampler.samples[one])}
-        for seed in [*[AS_THEY_ARE.seed] * _CONTROLS, *sorted(seeds)] if suspects else ():
+        controls = [*[AS_THEY_ARE.seed] * _CONTROLS, *sorted(seeds)]
+        stage = "looking for what makes some of them vary"
+        for seed in counted(stage, controls, len(controls)) if suspects else ():
             sampler.take(replace(AS_THEY_ARE, seed=seed), suspects)
         for subject, samples in sampler.samples.items():
             if samples:

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from gqt_runner.verify.stable import _CONTROLS
 from support import Project
 
 PLANNER = """
@@ -47,7 +48,7 @@ opened = []
 class Moody(SQLiteEngine):
     def build(self, fixture, folder):
         with open(os.environ["BUILDS"], "a") as log:
-            log.write(fixture.key + "\\n")
+            print(fixture.key, os.getpid(), file=log)
         super().build(fixture, folder)
 
     def open(self, fixture, workspace):
@@ -180,8 +181,17 @@ def test_sound_cases_are_not_named(planted):
 def test_fixtures_are_rebuilt_in_each_process_and_the_project_is_untouched(planted):
     assert any("pending" in path.parts for path in planted.before)
     assert files(planted) == planted.before
-    processes = len(re.findall(r"(?m)^stable, .* \.\.\.$", planted.ran.out))
-    assert len(planted.read("../builds").split()) == 1 + processes
+    # pytest's own process, one for each condition, and those that look for the cause.
+    _, *builders = planted.read("../builds").splitlines()
+    conditions = planted.ran.out.count("running the cases ")
+    assert len(set(builders)) == len(builders) >= conditions + _CONTROLS
+
+
+def test_progress_is_no_verdict_and_no_line_of_it_is_repeated(planted):
+    lines = re.findall(r"(?m)^\w.* \.\.\.$", planted.ran.out)
+    assert lines[0] == "running the cases as they are ..."
+    assert lines[-1] == "looking for what makes some of them vary ..."
+    assert len(lines) == len(set(lines))
 
 
 def test_the_suggested_rules_work_when_pasted(planted, project):
