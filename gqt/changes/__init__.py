@@ -17,6 +17,6 @@ from gqt.changes._pairing import pair_up
 from gqt.changes._query_text import text_of
 from gqt.changes._recorded import recorded_claim_changes, recorded_claim_edits
 from gqt.changes._report import change_lines, direction_counts
-from gqt.changes._sections import DocumentPlace, Key, Sections, members, outline, step_text
+from gqt.changes._sections import DocumentPlace, Key, Sections, members, outline
 from gqt.changes._snapshots import compare_snapshots, snapshot_to_store
 from gqt.changes._values import arrow, field_sentences

@@ -4,13 +4,12 @@ Searching a large document for `$..cost` takes far longer than comparing it. So 
 key by key, along the few places that a comparison visits.
 """
 
-import json
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 from gqt.changes._model import CHANGE_KINDS, TOLERABLE
-from gqt.text import compile_path, find
+from gqt.text import compile_path, find, step_text
 
 Key = str | int
 Sections = Mapping[str, Sequence[str]]
@@ -87,13 +86,6 @@ class DocumentPlace:
             if member is not None and self.down(key).holds_failure(member):
                 return True
         return False
-
-
-def step_text(key: Key) -> str:
-    """One key as a JSONPath spells it."""
-    if isinstance(key, str) and key.isidentifier():
-        return f".{key}"
-    return f"[{json.dumps(key, ensure_ascii=False)}]"
 
 
 def members(value: object) -> Iterator[tuple[Key, object]]:

@@ -7,7 +7,7 @@ from typing import TypeGuard
 from gqt.claims._evidence import Evidence, Misnamed, Refuted
 from gqt.claims._forms import form
 from gqt.errors import GqtError, Location, shorten
-from gqt.text import compile_path, find, parent_path, parse_json, same
+from gqt.text import compile_path, find, parent_path, parse_json, same, step_text
 
 _OUTSIDE_BRACKETS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[][]|[=!<>]=""")
 _HINT = "write `at $.a.b == 1` (or !=, <=, >=), `at $.a.b exists` or `at $.a.b absent`"
@@ -57,4 +57,4 @@ def at_path(evidence: Evidence, test: tuple[str, str, object]) -> None:
     for match in matches:
         if not _complies(match.value, operator, value):
             shown = shorten(json.dumps(match.value, ensure_ascii=False))
-            raise Refuted(f"{match.path()} is {shown}")
+            raise Refuted(f"${''.join(map(step_text, match.location))} is {shown}")

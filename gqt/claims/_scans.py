@@ -122,7 +122,8 @@ def _why_no_probe(
     elif not serving:
         yield f"{table} has no index on {column} ({has})"
     else:
-        yield f"{table} has {listing(serving)} on {column}, but this plan does not probe it so"
+        indexes = listing(serving)
+        yield f"{table} has {indexes} on {column}, but this plan does not use it as claimed"
         yield from evidence.why_not_probed(wrong, column) or [entry.advice]
 
 

@@ -1,5 +1,6 @@
 """RFC 9535 JSONPath, imported only when a claim or a manifest uses it."""
 
+import json
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -41,3 +42,10 @@ def find(path: str, document: Any) -> "list[JSONPathNode]":
 def parent_path(path: str) -> str:
     """The path without its last segment."""
     return "$" + "".join(map(str, compile_path(path).segments[:-1]))
+
+
+def step_text(key: str | int) -> str:
+    """One key as a JSONPath spells it."""
+    if isinstance(key, str) and key.isidentifier():
+        return f".{key}"
+    return f"[{json.dumps(key, ensure_ascii=False)}]"

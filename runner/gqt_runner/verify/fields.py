@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gqt.changes import Key, step_text
+from gqt.changes import Key
 from gqt.errors import shorten
+from gqt.text import step_text
 
 ABSENT = object()
 

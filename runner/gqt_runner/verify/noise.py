@@ -13,9 +13,9 @@ from typing import Any
 
 from gqt import Location, Source
 from gqt.case import DocumentRules
-from gqt.changes import DocumentPlace, step_text
+from gqt.changes import DocumentPlace
 from gqt.corpus import ManifestObject, parse_strip
-from gqt.text import JsonLocations, find
+from gqt.text import JsonLocations, find, step_text
 from gqt_runner.verify.conditions import HASH_SEED, REVERSE
 from gqt_runner.verify.fields import Field
 from gqt_runner.verify.samples import BY_CHANCE

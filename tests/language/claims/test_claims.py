@@ -241,8 +241,16 @@ def test_a_failed_probe_says_why():
         return claim(f"scan Author: access index_probe {column}").judge(EVIDENCE).notes
 
     assert notes("bio") == ["Author has no index on bio (it has: by_born)"]
-    assert notes("born")[1] == "it is tiny"
+    assert notes("born") == [
+        "Author has by_born on born, but this plan does not use it as claimed",
+        "it is tiny",
+    ]
     assert notes("bron") == ["did you mean `born`?"]
+
+
+def test_a_path_that_was_found_is_spelled_as_people_write_one():
+    refuted = claim('at $.physical_plan.inputs[*].node == "Scan"').judge(EVIDENCE)
+    assert '$.physical_plan.inputs[0].node is "Aggregate"' in str(refuted)
 
 
 @pytest.mark.parametrize(
