@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from gqt.errors import nearest
 from gqt_runner.review.body import PLACEHOLDER, TITLE, Passage, neighbours, section
 from gqt_runner.review.formats import code
 from gqt_runner.review.git import ListedTree
@@ -69,7 +70,25 @@ def rule(items: Sequence[ReviewItem], body: str, template: Sequence[Passage]) ->
                 fault = "has no reason: write a few words beside it, outside code and comments"
             doubts.append((names.meant(name), f"{code(name)} {fault}"))
     faults = dict.fromkeys(fault for meant, fault in doubts if meant - explained)
-    return Ruling([one for n, one in enumerate(owed) if n not in explained], list(faults))
+    unexplained = [one for n, one in enumerate(owed) if n not in explained]
+    misspelt = _misspelt(passages, _Names(items), unexplained) if unexplained else ()
+    return Ruling(unexplained, [*faults, *misspelt])
+
+
+def _misspelt(
+    passages: Sequence[Passage], names: "_Names", unexplained: Sequence[ReviewItem]
+) -> Iterator[str]:
+    written = dict.fromkeys(name for passage in passages for name in passage.names)
+    of_cases = (name for name in written if "::" in name or _CASE_LIKE.search(name))
+    wanted = {
+        one_line(name)
+        for item in unexplained
+        for path in filter(None, (item.path, None if item.loosens else item.snapshot))
+        for name in (path, "::".join(filter(None, (path, item.test, item.query))))
+    }
+    for name in [name for name in of_cases if not names.meant(name)][:_MOST_NAMES]:
+        if close := nearest(name, wanted, cutoff=0.8):
+            yield f"{code(name)} matches no change: did you mean {code(close)}?"
 
 
 def _echoes(items: Sequence[ReviewItem]) -> list[str]:

@@ -119,6 +119,16 @@ def test_a_name_that_fits_two_cases_covers_a_loosening_in_neither():
     assert rule(both, f"{HEAD}- `{CASE}`: {WHY}", []).unexplained == [both[1]]
 
 
+@pytest.mark.parametrize("path", [CASE, SNAPSHOT])
+def test_a_misspelt_name_gets_the_nearest_that_lacks_a_reason(path):
+    body = f"{HEAD}- `{path}::of_da`: {WHY}"
+    assert rule([plan()], body, []).faults == [
+        f"`{path}::of_da` matches no change: did you mean `{path}::of_day`?"
+    ]
+    assert not rule([plan(), plan(query="of_da")], body, []).faults
+    assert not rule([plan()], f"{body}\n- `{CASE}`: {WHY}", []).faults
+
+
 def test_a_looped_query_is_named_by_its_step_or_its_turn():
     step_runs = plan(query="each[1]"), plan(query="each[2]#2")
     assert passes(f"{HEAD}- `each`: {WHY}", *step_runs)
