@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gqt import GqtError, Location
+from gqt.errors import suggest
 from gqt.text import decode
 from gqt_runner.review.trees import FileTree
 
@@ -122,6 +123,10 @@ def _merge_base(root: Path, base: str) -> str:
         branch = base.removeprefix("origin/")
         fetch = shlex.join(["git", "fetch", "origin", f"{branch}:refs/remotes/origin/{branch}"])
         hint = f"run `{fetch}`, and give `--base origin/{branch}`\n{_WHOLE_HISTORY}"
+        if branch == base and not git_output(root, "remote"):
+            listed = git_output(root, "for-each-ref", "--format=%(refname:short)", "refs/heads")
+            branches = listed.decode(errors="replace").split()
+            hint = suggest(base, branches) if error.hint and base not in branches else ""
         cause = f"cannot find where this branch left `{base}`"
         raise GqtError(cause, hint=f"{error.hint or 'they share no history'}\n{hint}") from None
 

@@ -315,6 +315,13 @@ def test_without_the_history_it_says_what_to_fetch(repo, tmp_path, command):
     assert shallow.failed("git fetch --unshallow", "fetch-depth: 0").code == 2
 
 
+def test_with_no_remote_a_missing_base_gets_the_branches_that_exist(repo):
+    assert "fetch" not in repo.gqt("diff", "--base", "master").failed("one of: main").out
+    repo.gqt("diff", "--base", "mian").failed("did you mean `main`?")
+    repo.git("remote", "add", "origin", repo.root)
+    repo.gqt("diff", "--base", "master").failed("git fetch origin master:")
+
+
 def test_no_repository_no_common_history_and_no_git(repo, project):
     project.gqt("gate", "--base", "main").failed("not a git repository")
     repo.gqt("gate", "--base", "main", env={"PATH": ""}).failed("install git")
