@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from gqt.changes._model import Change, Difference, Direction
+from gqt.changes._documents import Delta
+from gqt.changes._model import Change, Difference, Direction, Severity
 from gqt.changes._sections import DocumentPlace, Key, Sections, members
 from gqt.snapshot import Entry
 
@@ -11,7 +13,12 @@ _Costs = dict[tuple[Key, ...], float]
 
 
 def document_change(
-    key: str, old: Entry, new: Entry, differences: Sequence[Difference], sections: Sections
+    key: str,
+    old: Entry,
+    new: Entry,
+    differences: Sequence[Difference],
+    deltas: Sequence[Delta],
+    sections: Sections,
 ) -> Change:
     ordered = tuple(sorted(differences, key=lambda one: one.rank))
     kinds = {one.kind for one in differences if one.field != "layout"} - {"search"}
@@ -26,7 +33,18 @@ def document_change(
     else:
         direction = Direction.BETTER if fell else Direction.NEUTRAL
     growth = max((after[k] / before[k] for k in before if before[k] > 0), default=1)
+    if direction is Direction.WORSE and (rises := list(filter(_is_rise, deltas))):
+        # A harm leads the headline. The shortest path is that of the outermost cost.
+        cause = min(rises, key=lambda one: len(str(one.at))).difference()
+        marked = (replace(one, severity=Severity.HARM) if one == cause else one for one in ordered)
+        ordered = tuple(sorted(marked, key=lambda one: one.rank))
     return Change(key, ordered, direction, growth, old, new)
+
+
+def _is_rise(delta: Delta) -> bool:
+    old, new = delta.old, delta.new
+    rose = isinstance(old, (int, float)) and isinstance(new, (int, float)) and new > old
+    return rose and delta.kind == "cost"
 
 
 def _outermost_costs(document: object, sections: Sections) -> _Costs:

@@ -53,7 +53,7 @@ def _change(key: str, old: Entry, new: Entry, sections: Sections, upgraded: bool
         found = [*query_differences(old, new), *(delta.difference() for delta in changed)]
         if work := work_differences(old, new):
             return directed_change(key, old, new, [*found, *work], upgraded=False)
-        return document_change(key, old, new, found, sections) if found else None
+        return document_change(key, old, new, found, changed, sections) if found else None
     found = work_differences(old, new)
     if not same(*(without_size(without_work(one)) for one in (old, new))):
         # Whatever made the entries unequal must never pass for no change.

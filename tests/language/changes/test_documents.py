@@ -77,6 +77,14 @@ def test_one_difference(old, new, expected):
     assert told(old, new) == [expected]
 
 
+def test_the_headline_of_a_worse_plan_is_the_outermost_cost_that_rose(project):
+    old = {"selected": {"children": [scan("t", 1)], "column": "day", "cost": 8}}
+    new = {"selected": {"children": [scan("t", 2)], "cost": 1000}}
+    printing(project, old, Update.ALL, sections=SECTIONS)
+    [change] = printing(project, new, sections=SECTIONS).changes
+    assert (change.kind, change.headline) == ("plan", "worse: $.selected.cost: 8 -> 1000")
+
+
 def test_a_section_within_another_has_its_own_kind():
     sections = {"search": "$.tried", "plan": "$.tried[?@.won == true]", "cost": "$.tried[*].c"}
     old, new = ({"tried": [{"won": w, "n": n, "c": n} for w in (False, True)]} for n in (1, 2))
