@@ -30,7 +30,8 @@ class Delta:
 
     def difference(self) -> Difference:
         if self.verb == "changed":
-            return Difference(self.kind, f"{self.at}: {arrow(_text(self.old), _text(self.new))}")
+            sentence = f"{self.at}: {arrow(_text(self.old), _text(self.new))}"
+            return Difference(self.kind, sentence, field="" if self.at.in_section else "no section")
         value = self.new if self.verb in ("added", "inserted") else self.old
         return Difference(self.kind, f"{self.at}: {self.verb} {shorten(_text(value))}")
 

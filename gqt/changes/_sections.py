@@ -36,7 +36,7 @@ class _State:
 class DocumentPlace:
     """A place in a document. It is of the innermost section's kind, and else of kind `plan`."""
 
-    __slots__ = ("_key", "_parent", "_states", "_text", "kind")
+    __slots__ = ("_key", "_parent", "_states", "_text", "in_section", "kind")
 
     def __init__(
         self, states: Iterable[_State], parent: "DocumentPlace | None" = None, key: Key = 0
@@ -48,6 +48,7 @@ class DocumentPlace:
         quoted = around in ("search", "failure")
         own = [s.section for s in self._states if s.matched and not (quoted and s.roams)]
         self.kind: str = min(own, key=CHANGE_KINDS.index) if own else around
+        self.in_section: bool = bool(own or (parent and parent.in_section))
 
     @classmethod
     def start(cls, sections: Sections, document: object) -> "DocumentPlace":

@@ -154,7 +154,16 @@ def _failure(
     title = changes[0].headline
     heading = f"the snapshot differs on {observed.engine}"
     lines = [heading, *change_lines(changes), *lost_probe_causes(changes, seen)]
-    return Failure(at, title, lines, "snapshot", [*background, *files], _advice(changes))
+    advice = [*_advice_to_strip(observed, changes), *_advice(changes)]
+    return Failure(at, title, lines, "snapshot", [*background, *files], advice)
+
+
+def _advice_to_strip(observed: Observed, changes: Sequence[Change]) -> list[str]:
+    """Without a `plan` section, what lies outside the others is the plan itself."""
+    rules, fields = observed.source.rules, {one.field for c in changes for one in c.differences}
+    if not (rules and "plan" in rules.sections and fields == {"no section"}):
+        return []
+    return ["this is outside every section: if it varies between runs, `strip` it in the corpus"]
 
 
 def _advice(changes: Sequence[Change]) -> list[str]:

@@ -85,6 +85,16 @@ def test_the_headline_of_a_worse_plan_is_the_outermost_cost_that_rose(project):
     assert (change.kind, change.headline) == ("plan", "worse: $.selected.cost: 8 -> 1000")
 
 
+@pytest.mark.parametrize(
+    ("sections", "table", "advised"),
+    [(SECTIONS, "t", True), (SECTIONS, "other", False), ({"cost": "$..cost"}, "t", False)],
+)
+def test_a_value_outside_every_section_may_be_one_to_strip(project, sections, table, advised):
+    printing(project, {"selected": scan("t"), "ms": 1}, Update.ALL, sections=sections)
+    verdict = printing(project, {"selected": scan(table), "ms": 2}, sections=sections)
+    assert ("`strip`" in verdict.message()) == advised
+
+
 def test_a_section_within_another_has_its_own_kind():
     sections = {"search": "$.tried", "plan": "$.tried[?@.won == true]", "cost": "$.tried[*].c"}
     old, new = ({"tried": [{"won": w, "n": n, "c": n} for w in (False, True)]} for n in (1, 2))
