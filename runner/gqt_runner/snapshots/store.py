@@ -154,8 +154,8 @@ def _failure(
     title = changes[0].headline
     heading = f"the snapshot differs on {observed.engine}"
     lines = [heading, *change_lines(changes), *lost_probe_causes(changes, seen)]
-    advice = [*_advice_to_strip(observed, changes), *_advice(changes)]
-    return Failure(at, title, lines, "snapshot", [*background, *files], advice)
+    steps = [*_advice_to_strip(observed, changes), *_advice(changes)]
+    return Failure(at, title, lines, "snapshot", [*background, *files], steps)
 
 
 def _advice_to_strip(observed: Observed, changes: Sequence[Change]) -> list[str]:
