@@ -4,13 +4,12 @@ Searching a large document for `$..cost` takes far longer than comparing it. So 
 key by key, along the few places that a comparison visits.
 """
 
-import json
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 from gqt.changes._model import CHANGE_KINDS, TOLERABLE
-from gqt.text import compile_path, find
+from gqt.text import compile_path, find, step_text
 
 Key = str | int
 Sections = Mapping[str, Sequence[str]]
@@ -37,7 +36,7 @@ class _State:
 class DocumentPlace:
     """A place in a document. It is of the innermost section's kind, and else of kind `plan`."""
 
-    __slots__ = ("_key", "_parent", "_states", "_text", "kind")
+    __slots__ = ("_key", "_parent", "_states", "_text", "in_section", "kind")
 
     def __init__(
         self, states: Iterable[_State], parent: "DocumentPlace | None" = None, key: Key = 0
@@ -49,6 +48,7 @@ class DocumentPlace:
         quoted = around in ("search", "failure")
         own = [s.section for s in self._states if s.matched and not (quoted and s.roams)]
         self.kind: str = min(own, key=CHANGE_KINDS.index) if own else around
+        self.in_section: bool = bool(own or (parent and parent.in_section))
 
     @classmethod
     def start(cls, sections: Sections, document: object) -> "DocumentPlace":
@@ -87,13 +87,6 @@ class DocumentPlace:
             if member is not None and self.down(key).holds_failure(member):
                 return True
         return False
-
-
-def step_text(key: Key) -> str:
-    """One key as a JSONPath spells it."""
-    if isinstance(key, str) and key.isidentifier():
-        return f".{key}"
-    return f"[{json.dumps(key, ensure_ascii=False)}]"
 
 
 def members(value: object) -> Iterator[tuple[Key, object]]:
