@@ -81,6 +81,7 @@ def explain(
     execute: str = "",
     verb: str = EXPLAIN,
     keys: KeysByTable | None = None,
+    with_native: bool = True,
 ) -> Plan:
     """One statement's plan. Only `ANALYSE` runs it. `relations` looks tables up by bare name.
 
@@ -104,7 +105,8 @@ def explain(
     lookups = foreign_key_lookups(cursor, sql, modified, {} if keys is None else keys)
     physical = with_lookups(physical, lookups)
     planned = PlannedSql(sql, DIALECT, PLACEHOLDER, copy(values_of(params)))
-    return Plan({"physical_plan": physical}, SHOWS, json.dumps(answer, indent=2), sql=planned)
+    native = json.dumps(answer, indent=2) if with_native else ""
+    return Plan({"physical_plan": physical}, SHOWS, native, sql=planned)
 
 
 def native_nodes(roots: Sequence[Native]) -> Iterator[Native]:

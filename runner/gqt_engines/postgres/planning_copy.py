@@ -60,7 +60,7 @@ class PlanningCopies:
 
     def __init__(self) -> None:
         self._stamps = SchemaStamps()
-        self._by_stamp: dict[tuple[Address, str], PostgresCopy] = {}
+        self._by_stamp: dict[str, PostgresCopy] = {}
         self._by_schema: dict[tuple[Address, SchemaDump], PostgresCopy] = {}
         self._built: dict[PostgresCopy, None] = {}
 
@@ -69,11 +69,10 @@ class PlanningCopies:
         connection: Any,
         new: "Callable[[Address, SchemaDump, PlanningCopies], PostgresCopy]",
     ) -> "PostgresCopy":
-        address = Address.beside(connection)
         with _reading_schema(connection) as cursor:
-            stamp = (address, self._stamps.of(connection, cursor))
+            stamp = self._stamps.of(connection, cursor)
             if stamp not in self._by_stamp:
-                schema = (address, dump_schema(cursor))
+                schema = (Address.beside(connection), dump_schema(cursor))
                 copy = self._by_schema.setdefault(schema, new(*schema, self))
                 self._by_stamp[stamp] = copy
         return self._by_stamp[stamp]
@@ -147,9 +146,10 @@ class PostgresCopy:
         def relations(names: Collection[str]) -> list[Relation]:
             known = [relation for relation in self._relations if relation.relname in names]
             system = set(names) - {relation.relname for relation in known}
-            return [*known, *read_relations(connection.cursor(), system)]
+            return [*known, *read_relations(connection.cursor(), system)] if system else known
 
-        return plans.explain(connection.cursor(), statement, None, relations, keys=self._keys)
+        cursor, keys = connection.cursor(), self._keys
+        return plans.explain(cursor, statement, None, relations, keys=keys, with_native=False)
 
     def _server(self, resources: ExitStack) -> Address:
         """Where the copy is to be built. `resources` last as long as it does."""

@@ -13,8 +13,10 @@ _STAMPED = {
     "pg_proc": "oid",
     "pg_enum": "oid",
 }
-_STAMP = "SELECT json_build_array(current_schemas(true), {})::text".format(
-    ", ".join(_ROW_VERSIONS.format(*one, FIRST_USER_OID) for one in _STAMPED.items())
+_SERVER_AND_PATH = "pg_postmaster_start_time(), current_schemas(true)"
+_STAMP = "SELECT json_build_array(session_user, {}, {})::text".format(
+    _SERVER_AND_PATH,
+    ", ".join(_ROW_VERSIONS.format(*one, FIRST_USER_OID) for one in _STAMPED.items()),
 )
 # A session counts the rows that it writes, also those that it rolls back, and keeps the count at
 # least until its transaction ends.
@@ -23,22 +25,28 @@ _OWN_WRITES = " + ".join(
     for catalog in _STAMPED
     for verb in ("inserted", "updated", "deleted")
 )
+# A snapshot lists the transactions that are open, all but the session's own.
 _SINCE = f"""
     SELECT json_build_array(
-        concat_ws(' ', pg_backend_pid(), pg_postmaster_start_time(), current_schemas(true)),
-        pg_snapshot_xmin(now)::text,
+        concat_ws(' ', pg_backend_pid(), {_SERVER_AND_PATH}),
+        (ARRAY(SELECT pg_snapshot_xip(now)) || pg_current_xact_id_if_assigned())::text,
+        pg_snapshot_xmax(now)::text,
         current_setting('track_counts')::bool AND {_OWN_WRITES} = 0,
         EXISTS (
-            SELECT FROM generate_series({{}}::bigint, pg_snapshot_xmax(now)::text::bigint - 1) id
+            SELECT FROM (
+                SELECT unnest('{{open}}'::bigint[]) UNION ALL
+                SELECT generate_series({{next}}, pg_snapshot_xmax(now)::text::bigint - 1)) t (id)
             WHERE pg_xact_status(id::text::xid8) = 'committed'))::text
     FROM pg_current_snapshot() now"""
 
 
 class _Reading(NamedTuple):
-    stamp: str
-    session: str
-    oldest_open: str
-    """The oldest transaction on the server that had not ended."""
+    stamp: str = ""
+    session: str = ""
+    open: str = "{}"
+    """The transactions on the server that had not ended."""
+    next: str = "NULL"
+    """From this one on, none had."""
 
 
 class SchemaStamps:
@@ -52,13 +60,11 @@ class SchemaStamps:
         self._last: dict[int, _Reading] = {}
 
     def of(self, connection: object, cursor: Asking) -> str:
-        last = self._last.pop(id(connection), None)
-        since = _SINCE.format(last.oldest_open if last else "NULL")
-        session, oldest_open, no_own_writes, committed = json_answer(cursor, since)
-        if last and last.session == session and no_own_writes and not committed:
-            stamp = last.stamp
-        else:
-            stamp = str(json_answer(cursor, _STAMP))
+        last = self._last.pop(id(connection), _Reading())
+        since = _SINCE.format(open=last.open, next=last.next)
+        session, now_open, now_next, no_own_writes, committed = json_answer(cursor, since)
+        stands = last.session == session and no_own_writes and not committed
+        stamp = last.stamp if stands else str(json_answer(cursor, _STAMP))
         if no_own_writes:
-            self._last[id(connection)] = _Reading(stamp, session, oldest_open)
+            self._last[id(connection)] = _Reading(stamp, session, now_open, now_next)
         return stamp

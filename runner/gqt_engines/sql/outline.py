@@ -14,6 +14,8 @@ _ALWAYS_READ = ("update", "delete", "merge", "table", "execute")
 _MAY_READ = ("select", "with", "insert", "replace", "values", "declare", "(")
 _JOINING = ("join", "inner", "left", "right", "full", "cross", "natural", "outer")
 _CLAUSES = ("from", "where", "group", "having", "order", "limit", "union", "set", "returning")
+# Most of what an ORM sends is such a list, which is quicker to take as one piece.
+_LISTED_COLUMNS = re.compile(r'(SELECT) ((?:"\w+"\."\w+", )+"\w+")(?=\.)')
 _CLOSERS = {"(": ")", "[": "]"}
 
 
@@ -64,7 +66,10 @@ def placeholders(sql: str, placeholder: re.Pattern[str]) -> Iterator[re.Match[st
 
 def _pieces(sql: str, placeholder: re.Pattern[str]) -> Iterator[_Piece]:
     done = 0
-    for token in tokens(sql):
+    if columns := _LISTED_COLUMNS.match(sql):
+        yield from (_Piece(columns[1]), _Piece(columns[2], spaced=True))
+        done = columns.end()
+    for token in tokens(sql, done):
         start, end = token.span()
         if start >= done:
             found = placeholder.match(sql, start)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
@@ -69,14 +69,20 @@ def _connect(database: Any) -> Any:
     return database.Database.connect(**database.get_connection_params())
 
 
+@lru_cache(maxsize=4096)
+def _for_sqlite(text: str, names: tuple[str, ...] | None) -> str:
+    from django.db.backends.sqlite3.base import SQLiteCursorWrapper
+
+    return str(SQLiteCursorWrapper.convert_query(None, text, param_names=names))
+
+
 def _sending(cursor: Any, text: Any, params: Any) -> Sending:
     connection = cursor.db.connection
     if hasattr(text, "as_string"):
         text = text.as_string(connection)
     # Django takes `%s` everywhere, and its cursor respells that for a driver that does not.
     if params is not None and hasattr(cursor.cursor, "convert_query"):
-        names = list(params) if isinstance(params, Mapping) else None
-        text = cursor.cursor.convert_query(text, param_names=names)
+        text = _for_sqlite(text, tuple(params) if isinstance(params, Mapping) else None)
     declaring = server_side(cursor.cursor)
     drivers, connect = _drivers(cursor.db), partial(_connect, cursor.db)
     return Sending(cursor.db, drivers, connection, text, params, cursor=declaring, connect=connect)

@@ -18,6 +18,8 @@ from django.db.models.manager import BaseManager
 from gqt_runner.capture import Hear, Role, Roles, Sending, watch_orm
 from gqt_runner.guard.orm import Provenance, built_at, case_folded, note_builder
 
+_QUERYSETS_MODULE = vars(sys.modules[QuerySet.__module__])
+
 
 class DjangoOrm:
     def __init__(self, roles: Roles) -> None:
@@ -57,7 +59,7 @@ class DjangoOrm:
     def provenance(self, sending: Sending) -> Provenance:
         """That of the nearest queryset that has one: a prefetch works for the one around it."""
         for frame in self._own_frames():
-            in_queryset = frame.f_globals.get("__name__") == QuerySet.__module__
+            in_queryset = frame.f_globals is _QUERYSETS_MODULE
             if in_queryset and isinstance(queryset := frame.f_locals.get("self"), QuerySet):
                 if row := self._rows.get(id(queryset._hints.get("instance"))):
                     return row[1]
@@ -73,7 +75,7 @@ class DjangoOrm:
 
     def _own_frames(self) -> Iterator[FrameType]:
         """Django's, out to the code that called it."""
-        return takewhile(lambda frame: self._roles.of(frame) is Role.PLUMBING, _outwards())
+        return takewhile(self._roles.is_plumbing, _outwards())
 
     def end_test(self) -> None:
         self._rows.clear()

@@ -5,16 +5,24 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from gqt import GqtError, Plan, StatementError
 from gqt.engine import Catalog, PlanningCopy, Table
 from gqt.findings import Finding, Kind
-from gqt.plan import Node, index_names, node_name, probed_columns, scans, unknown_reads, walk
+from gqt.plan import (
+    Node,
+    index_names,
+    node_name,
+    probed_columns,
+    scans,
+    unknown_reads,
+    walk,
+)
 from gqt_runner.capture import Roles, reason
 from gqt_runner.guard.evidence import Evidence, Example, Tally
 from gqt_runner.guard.flaws import Flaw, flaws_in, repeat_in
-from gqt_runner.guard.watcher import Backlog, Sent, StandIns, Undetached
+from gqt_runner.guard.likeness import StandIns
+from gqt_runner.guard.watcher import Backlog, Sent, Undetached
 
 _VALUE_IN_ERROR = re.compile(r"""'[^']*'|(?<=: )".*"|\d+""")
 
@@ -29,17 +37,6 @@ class _Verdict:
         if plan and (unknown := unknown_reads(plan.physical)):
             error = f"its plan does not show what {node_name(unknown[0])} reads"
         self._error = _VALUE_IN_ERROR.sub("?", error.partition("\n")[0])
-
-    @cached_property
-    def turns_on_values(self) -> bool:
-        """A number matters only to statistics, to a partial index, or to partitions."""
-        read = scans(self._plan.physical) if self._plan else []
-        tables = filter(None, (self.catalog.get(scan.get("table") or "") for scan in read))
-        return (
-            not read
-            or any("partition" in scan for scan in read)
-            or any(t.rows is not None or any(i.condition for i in t.indexes) for t in tables)
-        )
 
     def flaws(self, sender: str) -> list[Flaw]:
         unplanned = Flaw(Finding(Kind.UNPLANNED, sender=sender, error=self._error))
@@ -57,7 +54,8 @@ class Inspector:
         self._of_statement: dict[tuple[PlanningCopy, Hashable], _Verdict] = {}
         self._of_shape: dict[tuple[PlanningCopy, str, Hashable], _Verdict] = {}
         self._unmade: set[PlanningCopy] = set()
-        self.stand_ins: StandIns = {}
+        self._fixes: dict[tuple[_Verdict, Finding], tuple[str, str]] = {}
+        self.stand_ins = StandIns()
 
     def inspect(self, backlog: Backlog, test: str) -> None:
         for sent in {**backlog.sent, **backlog.repeated}:
@@ -73,13 +71,10 @@ class Inspector:
                 self._tally.errors.add(reason(error))
 
     def _verdict(self, sent: Sent) -> _Verdict:
-        alike = sent.copy, sent.likeness
-        key = sent.copy, self.stand_ins.get(alike, sent.statement)
+        key = sent.copy, self.stand_ins.get(sent.copy, sent.likeness) or sent.statement
         if key not in self._of_statement:
             self._make(sent.copy)
             self._of_statement[key] = self._judge(sent)
-        if not self._of_statement[key].turns_on_values:
-            self.stand_ins.setdefault(alike, sent.statement)
         return self._of_statement[key]
 
     def _make(self, copy: PlanningCopy) -> None:
@@ -104,6 +99,7 @@ class Inspector:
                 if not self._ignores(name):
                     self._tally.of(sent.engine).note_indexed(name, _indexed(catalog[name]))
             self._of_shape[shape] = _Verdict(plan, catalog)
+        self.stand_ins.offer(sent.copy, sent.likeness, sent.statement, plan)
         return self._of_shape[shape]
 
     def _note(self, flaw: Flaw, verdict: _Verdict, sent: Sent, test: str, times: int = 0) -> None:
@@ -115,9 +111,20 @@ class Inspector:
         lines = [(self._roles.name_of(one.file), one.line) for one in places if one]
         example = Example(tuple(dict.fromkeys(lines)), sent.query, flaw.columns)
         if finding not in tally.findings or example[:2] < tally.findings[finding].example[:2]:
-            example = _with_fix(example, flaw, verdict, sent)
+            example = self._with_fix(example, flaw, verdict, sent)
         rows = table.rows if (table := verdict.catalog.get(finding.table)) else None
         tally.add(finding, Evidence(example, set(lines), {test} - {""}, times, rows))
+
+    def _with_fix(self, example: Example, flaw: Flaw, verdict: _Verdict, sent: Sent) -> Example:
+        if not flaw.remedies:
+            return example
+        table = flaw.finding.table
+        indexed = _indexed(sent.copy.catalog()[table])
+        example = example._replace(unindexed=[one for one in flaw.columns if one not in indexed])
+        if (tried := (verdict, flaw.finding)) not in self._fixes:
+            self._fixes[tried] = _first_fix(flaw, verdict, sent)
+        fix, fix_in_model = self._fixes[tried]
+        return example._replace(fix=fix, fix_in_model=fix_in_model)
 
     def _sender(self, sent: Sent) -> str:
         place = sent.run_at or sent.built_at
@@ -128,19 +135,14 @@ class Inspector:
         return bool(table) and any(fnmatchcase(table, glob) for glob in self._ignore)
 
 
-def _with_fix(example: Example, flaw: Flaw, verdict: _Verdict, sent: Sent) -> Example:
-    """With the first index that removes the finding, and brings no other in its place."""
-    if not flaw.remedies:
-        return example
-    table = flaw.finding.table
-    indexed = _indexed(sent.copy.catalog()[table])
-    example = example._replace(unindexed=[one for one in flaw.columns if one not in indexed])
-    others = {one.finding for one in verdict.of_plan} - {flaw.finding}
+def _first_fix(flaw: Flaw, verdict: _Verdict, sent: Sent) -> tuple[str, str]:
+    """The first index that removes the finding and brings no other, in SQL and in the model."""
+    table, others = flaw.finding.table, {one.finding for one in verdict.of_plan} - {flaw.finding}
     for keys in flaw.remedies:
         with suppress(StatementError), sent.copy.with_index(table, keys) as fix:
             if _findings_now(sent) <= others:
-                return example._replace(fix=fix, fix_in_model=sent.orm.index_in_model(table, keys))
-    return example
+                return fix, sent.orm.index_in_model(table, keys)
+    return "", ""
 
 
 def _findings_now(sent: Sent) -> set[Finding]:

@@ -55,11 +55,12 @@ def note_builder(query: object, roles: Roles, builders: tuple[type, ...]) -> Non
     `builders` are the ORM's classes whose methods a project may override.
     """
     frame, narrows = sys._getframe(2), False
-    while (role := roles.of(frame)) is Role.PLUMBING or _overrides(frame, builders):
+    while roles.is_plumbing(frame) or _overrides(frame, builders):
         narrows = narrows or frame.f_code.co_name in _NARROWING
         if frame.f_back is None:
             return
         frame = frame.f_back
+    role = roles.of(frame)
     if role is Role.APPLICATION and (narrows or _BUILT_AT not in vars(query)):
         # A plain tuple, since a cache may pickle the query.
         vars(query)[_BUILT_AT] = tuple(place_of(frame))

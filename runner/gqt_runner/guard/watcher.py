@@ -4,15 +4,12 @@ This runs inside the application, so it does no more than it must, and never rai
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import date
 from functools import cache, lru_cache, partial
-from numbers import Number
 from threading import Lock
 from typing import NamedTuple
-from uuid import UUID
 
 from gqt import StatementError
 from gqt.engine import Borrowing, Copying, CopyingAtSize, PlanningCopy, Stopping
@@ -29,6 +26,7 @@ from gqt_runner.capture import (
 )
 from gqt_runner.execution import LoadedEngine
 from gqt_runner.guard.evidence import Tally
+from gqt_runner.guard.likeness import Likeness, StandIns, likeness_of
 from gqt_runner.guard.orm import Orm
 
 _MAY_READ = re.compile(r"\b(from|update|table|execute)\b", re.IGNORECASE)
@@ -50,14 +48,9 @@ class Sent(NamedTuple):
     """What the copy made of it, or the `Undetached` reason why it could not."""
     query: str
     """Its text, with no values."""
-    likeness: tuple[str, tuple[object, ...]]
-    """Equal for statements that differ only in which number, date or UUID they have."""
+    likeness: Likeness
     built_at: Place | None
     run_at: Place | None
-
-
-StandIns = dict[tuple[PlanningCopy, Hashable], Hashable]
-"""By likeness, the statement that stands for all like it, where their values cannot matter."""
 
 
 class Undetached(NamedTuple):
@@ -143,9 +136,9 @@ class Watcher:
         text, params = sending.as_sent(engine)
         if not (query := self._query(engine.name, text)):
             return
-        copy, likeness = self._copy_of(engine, sending), (text, _kinds(sending.params))
+        copy, likeness = self._copy_of(engine, sending), likeness_of(text, sending.params)
         try:
-            statement = self._stand_ins.get((copy, likeness))
+            statement = self._stand_ins.get(copy, likeness)
             statement = statement or copy.detach(sending.connection, text, params)
         except Exception as error:
             statement = Undetached(reason(error))
@@ -209,15 +202,3 @@ class Watcher:
 def _at_a_glance(text: str) -> tuple[bool, bool]:
     """Whether it may change a schema, and whether it may read a table."""
     return bool(_MOVES_SCHEMA.search(text)), bool(_MAY_READ.search(text))
-
-
-def _kinds(params: object) -> tuple[object, ...]:
-    """The values, less which number each is. 0 and 1 may be flags, and equal ones stay equal."""
-    values = params.values() if isinstance(params, Mapping) else params
-    ranks: dict[Hashable, int] = {}
-    return tuple(
-        (type(value), ranks.setdefault(value, len(ranks)))
-        if isinstance(value, Number | date | UUID) and value not in (0, 1)
-        else repr(value)
-        for value in (values if isinstance(values, Iterable) else [values])
-    )

@@ -118,6 +118,7 @@ def test_it_follows_a_schema_that_was_still_until_then(copying, admin, server_ur
         with closing(psycopg.connect(server_url)) as app, psycopg.connect(server_url) as other:
             first = copying.copy_of(app)
             other.execute("CREATE TABLE late (a int)")
+            admin.execute("SELECT pg_current_xact_id()")
             assert copying.copy_of(app) is first
             other.commit()
             assert copying.copy_of(app) is not first
@@ -134,6 +135,12 @@ def test_it_follows_a_schema_that_was_still_until_then(copying, admin, server_ur
                 app.execute("SELECT pg_stat_force_next_flush()")
                 app.rollback()
                 assert columns() == {"a"}
+            app.execute("INSERT INTO still VALUES (1)")
+            admin.execute("SELECT pg_current_xact_id()")
+            assert columns() == {"a"}
+            app.execute("ALTER TABLE still RENAME a TO c; SELECT pg_stat_force_next_flush()")
+            app.commit()
+            assert columns() == {"c"}
     finally:
         admin.execute("DROP TABLE IF EXISTS still, late; DROP SCHEMA elsewhere CASCADE")
 

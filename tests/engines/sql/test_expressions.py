@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from gqt_engines.sql.expressions import (
@@ -5,6 +7,7 @@ from gqt_engines.sql.expressions import (
     predicates,
     sort_key,
     spell,
+    spelling,
     split,
     table_aliases,
 )
@@ -80,3 +83,23 @@ def test_aliases_are_given_only_where_unambiguous():
              SELECT * FROM recent r, customers, nation n1, nation n2 WHERE o.id = :id"""
     assert table_aliases(sql, "duckdb") == {"orders": "o", "customers": "customers"}
     assert table_aliases("SELECT FROM WHERE (", "duckdb") == {}
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "duckdb", "mysql", "spark", ""])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t0.a10 = 100",
+        "o.day <= 007",
+        "o.note = '0 %s :x $1 -- /* ?'::text",
+        "o.id = ANY ('{1,20}'::integer[])",
+        "o.at > '2020-01-01 00:00:00+00'::timestamp with time zone",
+        "'ab'::character varying(255)",
+        "order.select = 'a'::text",
+    ],
+)
+def test_a_value_that_is_put_back_is_spelled_as_if_it_had_been_parsed(monkeypatch, dialect, text):
+    assert spelling._ONE_PLAIN_VALUE.fullmatch(text)
+    quick = spelling._read(text, dialect)
+    monkeypatch.setattr(spelling, "_ONE_PLAIN_VALUE", re.compile("never"))
+    assert quick == spelling._read.__wrapped__(text, dialect)

@@ -17,8 +17,12 @@ from sqlglot.optimizer.scope import traverse_scope
 from gqt.plan import Predicate
 from gqt.sql import tokens
 
-# A column compared with a text of printable ASCII, with no quote or backslash.
-_COLUMN_AND_TEXT = re.compile(r"[\w.]+ [<>=]+ '(?P<value>[ -&(-\[\]-~]*)'::text")
+# A value that sqlglot hands on as it is, alone or compared with a column: a whole number, or
+# printable ASCII with no quote or backslash, of a plain type.
+_ONE_PLAIN_VALUE = re.compile(
+    r"(?:[\w.]+ [<>=]+ (?:ANY \()?)?(?:(?P<number>[0-9]+)|(?P<string>'[ -&(-\[\]-~]*')"
+    r"::(?:text|character varying|integer|bigint|uuid|date|timestamp[a-z ]*)(?:\(\d+\))?(?:\[]\))?)"
+)
 _TEXT_TYPES = ("text", "varchar", "bpchar")
 # Operators from the loosest to the tightest. Any other operator keeps its parentheses.
 _LEVELS: tuple[type | tuple[type, ...], ...] = (
@@ -157,9 +161,12 @@ def _read(text: str, dialect: str) -> tuple[str, tuple[tuple[str, str], ...] | N
     """The spelling of an expression and the columns that it reads, if it can be parsed."""
     text = _unwrapped(text)
     # Most conditions differ from an earlier one only in such a value, and sqlglot is slow.
-    if (found := _COLUMN_AND_TEXT.fullmatch(text)) and found["value"]:
-        spelled, names = _read(text[: found.start("value")] + text[found.end("value") :], dialect)
-        return spelled.replace("''", f"'{found['value']}'"), names
+    if found := _ONE_PLAIN_VALUE.fullmatch(text):
+        kind, stand_in = ("number", "0") if found["number"] else ("string", "''")
+        if found[kind] != stand_in:
+            start, end = found.span(kind)
+            spelled, names = _read(text[:start] + stand_in + text[end:], dialect)
+            return found[kind].join(spelled.rsplit(stand_in, 1)), names
     try:
         tree = sqlglot.parse_one(f"({text})", dialect=dialect, into=exp.Condition)
         # sqlglot takes a word that it does not know, after an expression, for an alias.
