@@ -10,7 +10,6 @@ GQT_POSTGRES_URL, on which it makes databases whose names hold `wagtail`.
 import argparse
 import json
 import os
-import resource
 import secrets
 import shutil
 import sqlite3
@@ -18,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +45,7 @@ SETTINGS = """\
 from wagtail.test.settings import *
 
 WAGTAIL_ENABLE_UPDATE_CHECK = False
+MEDIA_ROOT += os.path.basename(os.environ["DATABASE_NAME"])
 MEDIA_ROOT += os.environ.get("PYTEST_XDIST_WORKER", "")
 """
 # Wagtail reads these hooks once, and `TestServeView` hides them all. If that test comes first,
@@ -87,8 +87,8 @@ class SQLite:
         with closing(sqlite3.connect(self.tested)) as connection:
             connection.execute("ANALYZE")
 
-    def seconds(self):
-        return 0
+    def processes(self):
+        return []
 
 
 class Postgres:
@@ -117,10 +117,8 @@ class Postgres:
         with self.address.connect(self.tested) as connection:
             connection.execute("ANALYZE")
 
-    def seconds(self):
-        """The CPU time of the server and of all its processes, ended or not."""
-        time.sleep(1)
-        return sum(sum(one.cpu_times()[:4]) for one in (self.server, *self.server.children()))
+    def processes(self):
+        return [self.server, *self.server.children()]
 
 
 @dataclass
@@ -128,7 +126,6 @@ class Run:
     passed: bool
     output: str
     seconds: float
-    """Of CPU, in pytest and in the server, which other work on the machine hardly moves."""
     findings: list
 
 
@@ -150,13 +147,21 @@ class Suite:
             self.call(*migrate).check_returncode()
             database.clone(database.tested, database.migrated)
 
-    def call(self, module, *arguments, update=""):
+    def start(self, module, *arguments, update="", suffix="", output=subprocess.PIPE):
         database = self.database
-        settings = {"ENGINE": f"django.db.backends.{database.driver}", "NAME": database.tested}
-        env = {f"DATABASE_{key}": str(value) for key, value in (settings | database.login).items()}
+        settings = {"ENGINE": f"django.db.backends.{database.driver}"}
+        settings |= {"NAME": database.tested + suffix, **database.login}
+        env = {f"DATABASE_{key}": str(value) for key, value in settings.items()}
         env |= ENVIRONMENT | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "", "UPDATE_SNAPSHOTS": update}
         command = [self.programs / "python", "-m", module, *arguments]
-        return subprocess.run(command, cwd=self.root, env=env, capture_output=True, text=True)
+        return psutil.Popen(
+            command, cwd=self.root, env=env, stdout=output, stderr=output, text=True
+        )
+
+    def call(self, module, *arguments, update=""):
+        process = self.start(module, *arguments, update=update)
+        printed = process.communicate()
+        return subprocess.CompletedProcess(arguments, process.returncode, *printed)
 
     def run(self, *arguments, guard=True, update="", analyze=False):
         database = self.database
@@ -164,17 +169,14 @@ class Suite:
             database.clone(database.migrated, database.tested + worker)
         if analyze:
             database.analyze()
-        before = self.seconds()
+        before = time.perf_counter()
         options = ["-q", "--reuse-db", *arguments, *(["--gqt-guard"] if guard else [])]
         done = self.call("pytest", *options, update=update)
-        spent = self.seconds() - before
+        spent = time.perf_counter() - before
         write(self.root / "last.log", done.stdout + done.stderr)
         listed = self.call("gqt_runner", "findings", "--format=json").stdout if guard else ""
         findings = json.loads(listed)["findings"] if listed else []
         return Run(done.returncode == 0, done.stdout + done.stderr, spent, findings)
-
-    def seconds(self):
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + self.database.seconds()
 
     def edit(self, name, old, new):
         path = self.root / REDIRECTS / name
@@ -273,6 +275,48 @@ def try_regressions(suite):
     suite.undo()
 
 
+def race(suite):
+    """The CPU time of a guarded run and of a plain one, in pytest and in the server.
+
+    They share one core at one time, so a machine whose speed wanders slows both alike. All that
+    the server does outside the plain run's database is charged to the guard.
+    """
+    database, cores = suite.database, psutil.Process().cpu_affinity()
+    for suffix in ("", "_plain"):
+        database.clone(database.migrated, database.tested + suffix)
+    for process in (psutil.Process(), *database.processes()):
+        process.cpu_affinity(cores[:1])
+    options = ("pytest", "-q", "--reuse-db", "-p", "no:cacheprovider")
+    before, plain_backends = server_seconds(database), {}
+    runs = [
+        suite.start(*options, "--gqt-guard", output=subprocess.DEVNULL),
+        suite.start(*options, suffix="_plain", output=subprocess.DEVNULL),
+    ]
+    while any(run.status() != psutil.STATUS_ZOMBIE for run in runs):
+        time.sleep(0.5)
+        for process in database.processes():
+            with suppress(psutil.NoSuchProcess):
+                if "_plain" in " ".join(process.cmdline()):
+                    plain_backends[process.pid] = cpu_seconds(process)
+    guarded, plain = map(cpu_seconds, runs)
+    assert [run.wait() for run in runs] == [0, 0]
+    in_server, for_plain = server_seconds(database) - before, sum(plain_backends.values())
+    for process in (psutil.Process(), *database.processes()):
+        process.cpu_affinity(cores)
+    return guarded + in_server - for_plain, plain + for_plain
+
+
+def cpu_seconds(process):
+    """Its own, and that of its children that have ended."""
+    return sum(process.cpu_times()[:4])
+
+
+def server_seconds(database):
+    # A backend takes a moment to end.
+    time.sleep(1)
+    return sum(map(cpu_seconds, database.processes()))
+
+
 def measure(folder, database):
     suite = Suite(folder, database)
     # Not timed, since it compiles Wagtail's modules.
@@ -283,13 +327,12 @@ def measure(folder, database):
     lines = len(suite.golden.read_text().splitlines())
     detail = f"{len(recording.findings)} findings"
     report(f"{database.name}: the golden file", lines, "lines", most=400, detail=detail)
-    ours = (recording.seconds + rerun.seconds) / 2
-    detail = (
-        f"{recording.seconds:.1f} s and {rerun.seconds:.1f} s of CPU, against {plain.seconds:.1f} s"
-    )
-    report(
-        f"{database.name}: a guarded run", ours / plain.seconds, "times", most=1.2, detail=detail
-    )
+    races = sorted((race(suite) for _ in range(3)), key=lambda pair: pair[0] / pair[1])
+    ratios = [ours / theirs for ours, theirs in races]
+    detail = "{:.1f} s against {:.1f} s; ".format(*races[1]) + f"{ratios[0]:.2f} to {ratios[2]:.2f}"
+    report(f"{database.name}: a guarded run's CPU", ratios[1], "times", most=1.2, detail=detail)
+    by_clock = (recording.seconds + rerun.seconds) / 2 / plain.seconds
+    report(f"{database.name}: by the clock, two runs to one", by_clock, "times")
     try_regressions(suite)
 
 
