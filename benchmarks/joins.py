@@ -1,4 +1,8 @@
-"""SQLite join queries, all different, and projects that check them."""
+"""SQLite join queries, and projects that check them.
+
+They have 20 shapes and differ in a value, unless `unlike` gives each an alias of its own. A plan
+is read once for each shape, though SQLite plans every query.
+"""
 
 import json
 
@@ -12,8 +16,8 @@ SCHEMA = "".join(
     for n in range(TABLES)
 )
 _QUERY = (
-    "SELECT c.name, o.total FROM orders{table} o JOIN customers{table} c ON c.id = o.customer_id"
-    " WHERE c.email = 'customer{number}' ORDER BY o.total"
+    "SELECT {c}.name, o.total FROM orders{table} o JOIN customers{table} {c}"
+    " ON {c}.id = o.customer_id WHERE {c}.email = 'customer{number}' ORDER BY o.total"
 )
 _HEAD = "--- runner\nengine: sqlite\n\n--- fixture shop\n"
 _STEP = """
@@ -51,25 +55,23 @@ def test_plans(item, database, snapshot):
 """
 
 
-def _sql(number):
-    return _QUERY.format(table=number % TABLES, number=number)
+def _sql(number, unlike):
+    return _QUERY.format(table=number % TABLES, number=number, c=f"c{number}" if unlike else "c")
 
 
-def write_cases(root, files, queries_each):
+def write_cases(root, files, queries_each, unlike=False):
     """Each query has a claim and a snapshot. A folder holds 100 files."""
     write(root / "fixtures/shop/schema.sql", SCHEMA)
     for file in range(files):
         numbers = range(file * queries_each, (file + 1) * queries_each)
-        steps = (_STEP.format(number=n, sql=_sql(n), table=n % TABLES) for n in numbers)
+        steps = (_STEP.format(number=n, sql=_sql(n, unlike), table=n % TABLES) for n in numbers)
         write(root / f"cases/{file // 100}/{file}.gqt", _HEAD + "".join(steps))
 
 
-def write_test(root, items, queries_each):
+def write_test(root, items, queries_each, unlike=False):
     """The same checks without pytest-gqt: an assertion on each plan, and a snapshot per item."""
-    queries = {
-        item: {f"q{n}": _sql(n) for n in range(item * queries_each, (item + 1) * queries_each)}
-        for item in range(items)
-    }
+    numbers = (range(item * queries_each, (item + 1) * queries_each) for item in range(items))
+    queries = {item: {f"q{n}": _sql(n, unlike) for n in its} for item, its in enumerate(numbers)}
     write(root / "schema.sql", SCHEMA)
     write(root / "queries.json", json.dumps(queries))
     write(root / "test_plans.py", _TEST)
