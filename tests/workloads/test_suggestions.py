@@ -4,7 +4,8 @@ from contextlib import closing
 
 from gqt import GqtError
 from gqt.claims import claim_failure
-from gqt_runner.execution import Request, Runner, explanations, read_case
+from gqt_runner.execution import Runner, read_case
+from gqt_runner.explaining import Request, explanations
 from support import require
 from support.regressions import pairs, write_fixture
 

@@ -122,7 +122,7 @@ def explain(
 ) -> None:
     """Show a case's plans as trees, with claims that protect them."""
     from gqt_runner.cli.explain import print_explanations
-    from gqt_runner.execution import Request
+    from gqt_runner.explaining import Request
 
     request = Request(query, engine, native, memo, save, write=write)
     raise typer.Exit(print_explanations(case, request, as_page=html))

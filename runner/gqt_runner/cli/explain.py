@@ -7,7 +7,8 @@ from pathlib import Path
 from gqt import GqtError, Location
 from gqt.errors import printable
 from gqt.text import deep_nesting
-from gqt_runner.execution import Explanation, Request, Runner, explain_file
+from gqt_runner.execution import Runner
+from gqt_runner.explaining import Explanation, Request, explain_file
 from gqt_runner.project import absolute
 
 

@@ -2,7 +2,6 @@
 
 from gqt_runner.execution.deadline import TimedOut
 from gqt_runner.execution.engines import LoadedEngine, load_engine
-from gqt_runner.execution.explain import Explanation, Request, explain_file, explanations
 from gqt_runner.execution.judging import JudgedCase, check_claim_engines, judge_case
 from gqt_runner.execution.listing import cases_to_run
 from gqt_runner.execution.refilling import refill

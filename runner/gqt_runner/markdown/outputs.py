@@ -9,7 +9,8 @@ from gqt import GqtError, Location
 from gqt.case import Case, parse_case
 from gqt.errors import ErrorList, printable
 from gqt.failure import Failure, failures_of
-from gqt_runner.execution import Request, Runner, explanations, read_case
+from gqt_runner.execution import Runner, read_case
+from gqt_runner.explaining import Request, explanations
 from gqt_runner.markdown.page import FAILURES, FencedBlock, Output
 from gqt_runner.project import Project, absolute, check_engine
 from gqt_runner.snapshots import Policy, Verdict, decide

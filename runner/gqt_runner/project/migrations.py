@@ -13,7 +13,6 @@ from pathlib import Path
 from gqt import GqtError, Location, Source
 from gqt.text import read_text
 from gqt_runner.project.config import Toml
-from gqt_runner.project.migration_files import scripts_to_run
 
 _MOST_SCALE = 10**9
 
@@ -32,6 +31,8 @@ class Migrations:
 def read_migrations(path: Path) -> Migrations:
     if not path.is_file():
         return Migrations()
+    from gqt_runner.project.migration_files import scripts_to_run
+
     toml = Toml(read_text(path), path)
     toml.check(dict.fromkeys(("schema", "command", "watch"), list[str]) | {"scale": int})
     if not 1 <= toml.values.get("scale", 1) <= _MOST_SCALE:

@@ -15,24 +15,21 @@ FIXED_NAMES = ("seed.jsonl", "generate.yaml", "fixture.toml", "statistics.json")
 
 _SCRIPT = re.compile(r"schema(?:\.([\w-]+))?\.(?:sql|pg)|setup(?:\.([\w-]+))?\.sql|setup\.gq")
 _SCRIPT_SUFFIXES = {".sql", ".ddl", ".psql", ".pgsql", ".pg", ".gq"}
-_OTHER_ROWS = re.compile(
+# These are compiled only when a fixture holds a file that it does not load.
+_OTHER_ROWS = (
     r"\.(?:tsv|psv|tab|tbl|json|ndjson|jsonlines|xls[xmb]?|ods|numbers|pq|parq|avro|orc|arrows?"
     r"|feather|ipc|gz|tgz|zip|zstd?|bz2|xz|lz4|7z|tar|dump)"
 )
-_HARMLESS = re.compile(
+_HARMLESS = (
     r"(?i)^(?:readme|licen[cs]e|copying|notice|changelog|makefile)(?:\.txt)?$|[~#]$"
     r"|\.(?:bak|backup|orig|old|rej|save|sw[op]|tmp|md|markdown|rst|adoc|pdf|png|svg|jpe?g|log"
     r"|pyc?|ipynb|sh|bash|zsh|ps1|bat|r|rb|pl|jl|[mc]?js|ts|go|rs|java|scala|awk|jq|mk)$"
 )
-_DECLARED = re.compile(
-    r"""(?i)\b(?:table(?:\s+if\s+not\s+exists)?|node|edge)\s+(?:\S+?\.)?["`\[]?(\w+)"""
-)
-_COLUMN_NAMES = re.compile(rb'(?:\xef\xbb\xbf)?"?\w+"?(?:[,;|\t]"?\w+"?)+\r?\n')
+_DECLARED = r"""(?i)\b(?:table(?:\s+if\s+not\s+exists)?|node|edge)\s+(?:\S+?\.)?["`\[]?(\w+)"""
+_COLUMN_NAMES = rb'(?:\xef\xbb\xbf)?"?\w+"?(?:[,;|\t]"?\w+"?)+\r?\n'
 _NAMED = r"""(?:\S+ \. )?["`]?(\w+)"""
-_NEW_INDEX = re.compile(
-    rf"(?:^|; )create (?:unique )?index (?:concurrently )?(?:if not exists )?{_NAMED}"
-)
-_FILLED = re.compile(rf"(?:^|; )(?:insert (?:or \w+ )?into|copy) {_NAMED}")
+_NEW_INDEX = rf"(?:^|; )create (?:unique )?index (?:concurrently )?(?:if not exists )?{_NAMED}"
+_FILLED = rf"(?:^|; )(?:insert (?:or \w+ )?into|copy) {_NAMED}"
 _SAVE_ROWS = "save the rows as <table>.csv, .jsonl or .parquet, or move the file away"
 
 
@@ -45,8 +42,6 @@ def refuse_stray_files(
     folder: Path, loaded: Collection[Path], schema: Sequence[Source], migrations: Migrations
 ) -> None:
     """`loaded` are the files of rows."""
-    declared = {name.lower() for source in schema for name in _DECLARED.findall(source.text)}
-    empty = declared - {path.stem.lower() for path in loaded}
     used = {*loaded, *migrations.matched, *migrations.watched}
     for path in sorted(folder.iterdir()):
         if is_hidden(path) or path in used or path.name in FIXED_NAMES:
@@ -59,7 +54,9 @@ def refuse_stray_files(
             if not any(path in file.parents for file in used) and _holds_stray_rows(path):
                 cause = "fixtures do not read rows in a subfolder"
                 raise GqtError(cause, Location(path), "move the files up")
-        elif not _HARMLESS.search(path.name):
+        elif not re.search(_HARMLESS, path.name):
+            declared = {name.lower() for one in schema for name in re.findall(_DECLARED, one.text)}
+            empty = declared - {one.stem.lower() for one in loaded}
             _refuse_file(path, empty, command=bool(migrations.run))
 
 
@@ -83,14 +80,15 @@ def refuse_forgotten_scripts(
         return
     words = set(re.findall(r"\w+", known))
     seeded = re.findall(r"""(?:into|copy|"type"\s*:|name:)\s*(?:\w+\.)?["'`]?(\w+)""", known)
-    empty = set(_DECLARED.findall(known)) - {*seeded, *(path.stem.lower() for path in loaded)}
+    empty = set(re.findall(_DECLARED, known)) - {*seeded, *(path.stem.lower() for path in loaded)}
     for path in scripts:
         sql = " ".join(token[0] for token in tokens(_any_text(path))).lower()
         if re.search(r"(?:^|; )create (?:\w+ )?table ", sql):
             continue
         # An index with no name has ON in its place.
-        lost = [f"the index `{n}`" for n in _NEW_INDEX.findall(sql) if n not in {*words, "on"}]
-        lost += [f"the rows of `{name}`" for name in _FILLED.findall(sql) if name in empty]
+        indexes = [name for name in re.findall(_NEW_INDEX, sql) if name not in {*words, "on"}]
+        lost = [f"the index `{name}`" for name in indexes]
+        lost += [f"the rows of `{name}`" for name in re.findall(_FILLED, sql) if name in empty]
         if lost:
             hint = "put its statements in setup.sql, or move the file away"
             hint += "\nif the command runs it, name it under `watch`" if migrations.run else ""
@@ -136,7 +134,7 @@ def _refuse_file(path: Path, empty_tables: Collection[str], *, command: bool) ->
         raise GqtError(
             "fixtures do not read a file of this name", at, "did you mean `statistics.json`?"
         )
-    if _OTHER_ROWS.fullmatch(suffix):
+    if re.fullmatch(_OTHER_ROWS, suffix):
         raise GqtError(f"fixtures do not read {path.suffix} files", at, _SAVE_ROWS)
     if suffix not in _SCRIPT_SUFFIXES and path.suffix and path.with_suffix("").is_file():
         # A checksum or template of the file beside it.
@@ -159,6 +157,6 @@ def _refuse_file(path: Path, empty_tables: Collection[str], *, command: bool) ->
 def _begins_with_column_names(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return bool(_COLUMN_NAMES.fullmatch(file.readline(4096)))
+            return bool(re.fullmatch(_COLUMN_NAMES, file.readline(4096)))
     except OSError:
         return False

@@ -1,4 +1,4 @@
-"""`gqt explain`: a case's plans, and claims that protect them."""
+"""A case's plans, and claims that protect them."""
 
 import json
 from collections import Counter
@@ -15,9 +15,8 @@ from gqt.errors import suggest
 from gqt.observation import Observation
 from gqt.plan import Plan, render, render_memo
 from gqt.text import deep_nesting
-from gqt_runner.execution.adding_claims import add_sections, plan_sections
-from gqt_runner.execution.listing import cases_to_run
-from gqt_runner.execution.runner import OpenCase, Runner
+from gqt_runner.execution import OpenCase, Runner, cases_to_run
+from gqt_runner.explaining.adding_claims import add_sections, plan_sections
 from gqt_runner.project import MANIFEST, write_atomically
 
 
