@@ -278,8 +278,8 @@ def try_regressions(suite):
 def race(suite):
     """The CPU time of a guarded run and of a plain one, in pytest and in the server.
 
-    They share one core at one time, so a machine whose speed wanders slows both alike. All that
-    the server does outside the plain run's database is charged to the guard.
+    They share one core at one time, so a machine whose speed wanders slows both alike. Each process
+    of the server that is not on the plain run's database is charged to the guard.
     """
     database, cores = suite.database, psutil.Process().cpu_affinity()
     for suffix in ("", "_plain"):
@@ -287,34 +287,32 @@ def race(suite):
     for process in (psutil.Process(), *database.processes()):
         process.cpu_affinity(cores[:1])
     options = ("pytest", "-q", "--reuse-db", "-p", "no:cacheprovider")
-    before, plain_backends = server_seconds(database), {}
+    before, in_server = server_seconds(database), {}
     runs = [
         suite.start(*options, "--gqt-guard", output=subprocess.DEVNULL),
         suite.start(*options, suffix="_plain", output=subprocess.DEVNULL),
     ]
+    psutil.Process().cpu_affinity(cores)
     while any(run.status() != psutil.STATUS_ZOMBIE for run in runs):
-        time.sleep(0.5)
-        for process in database.processes():
-            with suppress(psutil.NoSuchProcess):
-                if "_plain" in " ".join(process.cmdline()):
-                    plain_backends[process.pid] = cpu_seconds(process)
-    guarded, plain = map(cpu_seconds, runs)
+        time.sleep(0.05)
+        in_server |= server_seconds(database)
+    spent = [sum(run.cpu_times()[:4]) for run in runs]
     assert [run.wait() for run in runs] == [0, 0]
-    in_server, for_plain = server_seconds(database) - before, sum(plain_backends.values())
-    for process in (psutil.Process(), *database.processes()):
+    for pid, (is_plain, seconds) in in_server.items():
+        spent[is_plain] += seconds - (before[pid][1] if pid in before else 0)
+    for process in database.processes():
         process.cpu_affinity(cores)
-    return guarded + in_server - for_plain, plain + for_plain
-
-
-def cpu_seconds(process):
-    """Its own, and that of its children that have ended."""
-    return sum(process.cpu_times()[:4])
+    return spent
 
 
 def server_seconds(database):
-    # A backend takes a moment to end.
-    time.sleep(1)
-    return sum(map(cpu_seconds, database.processes()))
+    """For each of its processes, whether it serves the plain run, and its CPU time so far."""
+    found = {}
+    for process in database.processes():
+        with suppress(psutil.NoSuchProcess):
+            if title := " ".join(process.cmdline()):
+                found[process.pid] = "_plain" in title, sum(process.cpu_times()[:2])
+    return found
 
 
 def measure(folder, database):

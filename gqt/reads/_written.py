@@ -84,9 +84,9 @@ class _TooLarge(Exception):
 
 def read_statement(sql: PlannedSql, catalog: Catalog) -> WrittenStatement | None:
     """None if the text cannot be read."""
-    reader = _Reader(sql, catalog)
     if (tree := parse_statement(sql)) is None:
         return None
+    reader = _Reader(sql, catalog, tree)
     try:
         reader.query(tree, _Scope([], {}))
     except (_TooLarge, RecursionError):
@@ -101,9 +101,9 @@ def outermost_limit(sql: PlannedSql) -> int | None:
 
 
 class _Reader:
-    def __init__(self, sql: PlannedSql, catalog: Catalog) -> None:
+    def __init__(self, sql: PlannedSql, catalog: Catalog, outermost: exp.Expr) -> None:
         self.written = WrittenStatement()
-        self._sql, self._sources = sql, 0
+        self._sql, self._outermost, self._sources = sql, outermost, 0
         self._tables = {name.lower(): (name, table) for name, table in catalog.items()}
 
     def query(self, tree: exp.Expr, outer: _Scope) -> _Source:
@@ -154,6 +154,9 @@ class _Reader:
             reads[0].limit, reads[0].before_limit = limit, list(reads[0].surrounding)
         if select.args.get("limit") and not select.args.get("group"):
             _note_page_order(select, scope, reads)
+        # Nothing reads from it, and an ORM's has dozens of columns to resolve.
+        if select is self._outermost:
+            return _Source()
         totals = [e for e in select.expressions if _within(e, exp.AggFunc, past=(exp.Window,))]
         result = _Source(reads=reads, complete=all(source.complete for source in sources))
         result.single_row = bool(totals) and not select.args.get("group")

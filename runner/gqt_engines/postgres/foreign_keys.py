@@ -55,9 +55,9 @@ _REFERRING = f"""
         k.conrelid || ARRAY(SELECT relid::oid FROM pg_partition_tree(k.conrelid)))
     WHERE k.contype = 'f' AND k.conparentid = 0
       AND EXISTS (SELECT FROM pg_trigger WHERE tgconstraint = k.oid)
-      AND k.confrelid IN (
+      AND k.confrelid = ANY (ARRAY(
         SELECT {{0}} UNION SELECT relid::oid FROM pg_partition_ancestors({{0}})
-        UNION SELECT relid::oid FROM pg_partition_tree({{0}}))"""
+        UNION SELECT relid::oid FROM pg_partition_tree({{0}})))"""
 
 KeysByTable = dict[int, list[Native]]
 """What the catalog has said of the keys that refer to each table, by the table's oid."""

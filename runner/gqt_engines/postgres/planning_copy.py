@@ -48,10 +48,8 @@ _AS_IF_LARGE = {
 }
 # The planner may still walk an index to save a sort, or sort where a walk would stop at a limit.
 # So a plan that reads a table whole is sought again with bitmap scans alone, and with no sort.
-_SECOND_ATTEMPTS = (
-    {"enable_indexscan": "off", "enable_indexonlyscan": "off"},
-    {"enable_sort": "off"},
-)
+_NO_WALK = {"enable_indexscan": "off", "enable_indexonlyscan": "off"}
+_NO_SORT = {"enable_sort": "off"}
 _FEW_VALUED_TYPES = "SELECT oid::regtype::text FROM pg_type WHERE typtype = 'e' OR typname = 'bool'"
 
 
@@ -106,11 +104,11 @@ class PostgresCopy:
         connection = self._connect()
         with refusals():
             found = [self._plan(connection, statement)]
-            for settings in _SECOND_ATTEMPTS:
+            for settings in _second_attempts(found[0]):
                 if _harm(min(found, key=_harm))[0]:
                     with undone(connection, settings):
                         found.append(self._plan(connection, statement))
-        return min(found, key=_harm)
+        return min(found, key=_harm) if found[1:] else found[0]
 
     def catalog(self) -> Catalog:
         self._connect()
@@ -256,6 +254,15 @@ def _tables(connection: Connection, relations: Sequence[Relation]) -> Catalog:
     few = {r.name: [name for name, kind in r.columns.items() if kind in kinds] for r in relations}
     tables = as_catalog(relations, "")
     return {name: replace(table, few_valued=few[name]) for name, table in tables.items()}
+
+
+def _second_attempts(plan: Plan) -> Iterator[dict[str, str]]:
+    """Forbidding what the plan does not do would give no better one."""
+    nodes = list(walk(plan.physical))
+    if any(node.get("access") == "index_walk" for node in nodes):
+        yield _NO_WALK
+    if any(node["node"] == "Sort" for node in nodes):
+        yield _NO_SORT
 
 
 def _harm(plan: Plan) -> tuple[int, int]:

@@ -80,8 +80,10 @@ _DEFINITIONS = (
     WHERE indisvalid AND relkind <> 't' AND indexrelid NOT IN (
         SELECT inhrelid FROM pg_inherits
         UNION SELECT conindid FROM pg_constraint WHERE contype <> 'f')""",
-    """true, format('ALTER TABLE %s ADD CONSTRAINT %I %s',
-        name, conname, pg_get_constraintdef(c.oid))
+    # Validating takes half the time, and changes no plan. A partitioned table insists on it.
+    """true, format('ALTER TABLE %s ADD CONSTRAINT %I %s%s',
+        name, conname, pg_get_constraintdef(c.oid),
+        CASE WHEN convalidated AND relkind = 'r' THEN ' NOT VALID' END)
     FROM pg_constraint c JOIN relation r ON r.oid = conrelid
     WHERE contype = 'f' AND conparentid = 0""",
     """false, format('CREATE VIEW %s AS %s', name, pg_get_viewdef(oid))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gqt_engines.postgres.cursors import Asking, json_answer
+from gqt_engines.postgres.cursors import Asking, json_answer, literal
 from gqt_engines.postgres.schema_dump import FIRST_USER_OID
 
 _ROW_VERSIONS = "(SELECT sum(hashtid(ctid) + xmin::text::bigint) FROM {} WHERE {} >= {})"
@@ -25,24 +25,27 @@ _OWN_WRITES = " + ".join(
     for catalog in _STAMPED
     for verb in ("inserted", "updated", "deleted")
 )
-# A snapshot lists the transactions that are open, all but the session's own.
+# A snapshot lists the transactions that are open, all but the session's own. The ids of
+# another server's may be in this one's future, which is an error.
 _SINCE = f"""
     SELECT json_build_array(
-        concat_ws(' ', pg_backend_pid(), {_SERVER_AND_PATH}),
+        viewpoint,
         (ARRAY(SELECT pg_snapshot_xip(now)) || pg_current_xact_id_if_assigned())::text,
         pg_snapshot_xmax(now)::text,
         current_setting('track_counts')::bool AND {_OWN_WRITES} = 0,
-        EXISTS (
+        CASE WHEN viewpoint = {{viewpoint}} THEN NOT EXISTS (
             SELECT FROM (
                 SELECT unnest('{{open}}'::bigint[]) UNION ALL
                 SELECT generate_series({{next}}, pg_snapshot_xmax(now)::text::bigint - 1)) t (id)
-            WHERE pg_xact_status(id::text::xid8) = 'committed'))::text
-    FROM pg_current_snapshot() now"""
+            WHERE pg_xact_status(id::text::xid8) = 'committed') END)::text
+    FROM pg_current_snapshot() now,
+        concat_ws(' ', current_database(), session_user, {_SERVER_AND_PATH}) viewpoint"""
 
 
 class _Reading(NamedTuple):
     stamp: str = ""
-    session: str = ""
+    viewpoint: str = ""
+    """The server, database, user and search path."""
     open: str = "{}"
     """The transactions on the server that had not ended."""
     next: str = "NULL"
@@ -58,13 +61,15 @@ class SchemaStamps:
 
     def __init__(self) -> None:
         self._last: dict[int, _Reading] = {}
+        self._last_of_any = _Reading()
+        """Django opens a new connection for each class of tests."""
 
     def of(self, connection: object, cursor: Asking) -> str:
-        last = self._last.pop(id(connection), _Reading())
-        since = _SINCE.format(open=last.open, next=last.next)
-        session, now_open, now_next, no_own_writes, committed = json_answer(cursor, since)
-        stands = last.session == session and no_own_writes and not committed
-        stamp = last.stamp if stands else str(json_answer(cursor, _STAMP))
+        last = self._last.get(id(connection), self._last_of_any)
+        since = _SINCE.format(viewpoint=literal(last.viewpoint), open=last.open, next=last.next)
+        viewpoint, now_open, now_next, no_own_writes, no_commit = json_answer(cursor, since)
+        stamp = last.stamp if no_own_writes and no_commit else str(json_answer(cursor, _STAMP))
         if no_own_writes:
-            self._last[id(connection)] = _Reading(stamp, session, now_open, now_next)
+            reading = _Reading(stamp, viewpoint, now_open, now_next)
+            self._last[id(connection)] = self._last_of_any = reading
         return stamp

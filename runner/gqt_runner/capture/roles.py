@@ -61,7 +61,8 @@ class Roles:
         self._root, self._globs, self._test_files = root, application, (*_TEST_FILES, *tests)
         self._of_code: dict[int, tuple[Role, CodeType]] = {}
         """Equal code may be in two files, so it goes by id, and is kept so that the id lasts."""
-        self._plumbing: set[int] = set()
+        self.known_plumbing: set[int] = set()
+        """The ids of such code as `of` has met, for loops that cannot afford to call it."""
         self.of_file, self.name_of = cache(self._by_path), cache(self._name_of)
 
     def of(self, frame: FrameType) -> Role:
@@ -69,11 +70,8 @@ class Roles:
         if known is None:
             known = self._of_code[id(frame.f_code)] = self._by_module(frame), frame.f_code
             if known[0] is Role.PLUMBING:
-                self._plumbing.add(id(frame.f_code))
+                self.known_plumbing.add(id(frame.f_code))
         return known[0]
-
-    def is_plumbing(self, frame: FrameType) -> bool:
-        return id(frame.f_code) in self._plumbing or self.of(frame) is Role.PLUMBING
 
     def _by_module(self, frame: FrameType) -> Role:
         module, role = frame.f_globals.get("__name__") or "", self.of_file(frame.f_code.co_filename)

@@ -69,7 +69,7 @@ class Origin:
     library: Place | None = None
     """The nearest line of a library, if that is nearer still."""
     owner: Place | None = None
-    """Failing `code`, the application's view or other class for which a library is working."""
+    """Unless `code` is the application's, its view or other class for which a library is working."""
     in_request: bool = False
     in_test: bool = False
     in_migration: bool = False
@@ -118,6 +118,7 @@ class Senders:
         origin, handed, kinds = Origin(), self._handed.get(), self._kinds
         entry = outer = None
         placed = entered = False
+        in_libraries: list[FrameType] = []
         for frame in _frames():
             kind = kinds.get(id(frame.f_code)) or self._learn_kind(frame)
             if kind.is_plumbing:
@@ -126,10 +127,13 @@ class Senders:
                     break
                 continue
             if not placed:
-                self._seek(origin, frame, kind)
-                placed = origin.code is not None or kind.serves or kind.tests
+                if code := self._line_of_project(frame, kind):
+                    origin.code, origin.code_role = code
+                elif kind.role is Role.LIBRARY:
+                    in_libraries.append(frame)
+                placed = code is not None or kind.serves or kind.tests
                 if places_only and placed:
-                    return origin
+                    break
             if kind.serves:
                 origin.in_request = entered = True
             if kind.tests:
@@ -140,7 +144,12 @@ class Senders:
                 entry = frame
             if kind.is_pytest:
                 break
-        origin.call = entry and Call.of(entry)
+        if in_libraries:
+            origin.library = place_of(in_libraries[0])
+            if origin.code_role is not Role.APPLICATION:
+                origin.owner = self._owner(in_libraries)
+        if not (places_only and placed):
+            origin.call = entry and Call.of(entry)
         return origin.handed_from(outer) if outer else origin
 
     def _learn_kind(self, frame: FrameType) -> _KindOfFrame:
@@ -156,19 +165,21 @@ class Senders:
         )
         return kind
 
-    def _seek(self, origin: Origin, frame: FrameType, kind: _KindOfFrame) -> None:
-        role = kind.role
-        if role in _PROJECT:
-            origin.code, origin.code_role = place_of(frame), role
-        elif role is Role.LIBRARY:
-            template = template_in(frame)
-            if template and (role := self.roles.of_file(template.file)) in _PROJECT:
-                origin.code, origin.code_role = template, role
-                return
-            origin.library = origin.library or place_of(frame)
-            owner = view_in(frame) if kind.serves else class_in(frame)
+    def _line_of_project(self, frame: FrameType, kind: _KindOfFrame) -> tuple[Place, Role] | None:
+        if kind.role in _PROJECT:
+            return place_of(frame), kind.role
+        template = template_in(frame) if kind.role is Role.LIBRARY else None
+        if template and (role := self.roles.of_file(template.file)) in _PROJECT:
+            return template, role
+        return None
+
+    def _owner(self, in_libraries: list[FrameType]) -> Place | None:
+        """The outermost. Reading a frame's variables is slow, and finding a class's line slower."""
+        for frame in reversed(in_libraries):
+            owner = view_in(frame) if serves_request(frame) else class_in(frame)
             if owner and self.roles.of_file(file_of(owner)) is Role.APPLICATION:
-                origin.owner = definition(owner)
+                return definition(owner)
+        return None
 
     @contextmanager
     def following(self) -> Iterator[None]:

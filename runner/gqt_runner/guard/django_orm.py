@@ -4,8 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
-from itertools import takewhile
+from functools import lru_cache, wraps
 from types import FrameType
 from typing import Any
 from unittest.mock import patch
@@ -75,7 +74,11 @@ class DjangoOrm:
 
     def _own_frames(self) -> Iterator[FrameType]:
         """Django's, out to the code that called it."""
-        return takewhile(self._roles.is_plumbing, _outwards())
+        frame: FrameType | None = sys._getframe(1)
+        roles, plumbing = self._roles, self._roles.known_plumbing
+        while frame and (id(frame.f_code) in plumbing or roles.of(frame) is Role.PLUMBING):
+            yield frame
+            frame = frame.f_back
 
     def end_test(self) -> None:
         self._rows.clear()
@@ -114,8 +117,12 @@ def _deletes(text: str, rows: Any) -> bool:
 
 
 def _model(table: str) -> Any:
-    models = apps.get_models() if apps.ready else ()
-    return next((m for m in models if m._meta.db_table == table and not m._meta.proxy), None)
+    return _by_table(tuple(apps.get_models())).get(table) if apps.ready else None
+
+
+@lru_cache(maxsize=1)
+def _by_table(models: tuple[Any, ...]) -> dict[str, Any]:
+    return {model._meta.db_table: model for model in reversed(models) if not model._meta.proxy}
 
 
 def _fields(model: Any) -> dict[str, Any]:

@@ -78,7 +78,7 @@ class Tally:
     """Why some statements went unchecked."""
 
     def of(self, engine: str) -> EngineTally:
-        return self.engines.setdefault(engine, EngineTally())
+        return self.engines.get(engine) or self.engines.setdefault(engine, EngineTally())
 
     def as_data(self) -> dict[str, object]:
         engines = {

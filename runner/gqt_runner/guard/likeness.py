@@ -8,10 +8,11 @@ from typing import NamedTuple
 from uuid import UUID
 
 from gqt import Plan
-from gqt.engine import Catalog, PlanningCopy
+from gqt.engine import PlanningCopy, Table
 from gqt.plan import Node, conjuncts, scans
 
-_EQUALS_TEXT = re.compile(r"[\w.]+ = '([^']*)'")
+_COMPARES_TEXT = re.compile(r"[\w.]+ (?:[<>]=?|=) '([^']*)'")
+_MAY_BE_NUMBER = re.compile(r"\d")
 _MATCHES = re.compile(r"(?i)like|similar|~")
 
 
@@ -53,27 +54,31 @@ class StandIns:
     def offer(
         self, copy: PlanningCopy, likeness: Likeness, statement: Hashable, plan: Plan
     ) -> None:
-        read = scans(plan.physical)
-        if _turns_on_numbers(read, copy.catalog()):
+        read, catalog = scans(plan.physical), copy.catalog()
+        tables = [*filter(None, (catalog.get(scan.get("table") or "") for scan in read))]
+        partial = [
+            index.condition for table in tables for index in table.indexes if index.condition
+        ]
+        if _turns_on_numbers(read, tables, partial):
             return
-        if _texts_looked_up(read, likeness.statement).issuperset(likeness.texts or ()):
+        if not partial and _texts_compared(read, likeness.statement) >= set(likeness.texts or ()):
             likeness = likeness._replace(texts=None)
         self._statements.setdefault((copy, likeness), statement)
 
 
-def _turns_on_numbers(read: list[Node], catalog: Catalog) -> bool:
-    """A number matters only to statistics, to a partial index, or to partitions."""
-    tables = filter(None, (catalog.get(scan.get("table") or "") for scan in read))
+def _turns_on_numbers(read: list[Node], tables: list[Table], partial: list[str]) -> bool:
+    """A number matters only to statistics, to partitions, or to a partial index that has one."""
     return (
         not read
         or any("partition" in scan for scan in read)
-        or any(t.rows is not None or any(i.condition for i in t.indexes) for t in tables)
+        or any(table.rows is not None for table in tables)
+        or any(map(_MAY_BE_NUMBER.search, partial))
     )
 
 
-def _texts_looked_up(read: list[Node], statement: str) -> set[str]:
-    """Those that a column of text must equal. Any other may be a pattern, or fail to be cast."""
+def _texts_compared(read: list[Node], statement: str) -> set[str]:
+    """Those compared with a column of text. Any other may be a pattern, or fail to be cast."""
     tests = (test.get("text", "") for scan in read for test in conjuncts(scan.get("filter")))
-    found = {equal[1] for equal in map(_EQUALS_TEXT.fullmatch, tests) if equal}
-    # One text may be sent both to be equalled and to be matched.
+    found = {compared[1] for compared in map(_COMPARES_TEXT.fullmatch, tests) if compared}
+    # One text may be sent both to be compared and to be matched.
     return set() if found and _MATCHES.search(statement) else found

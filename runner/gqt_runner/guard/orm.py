@@ -54,13 +54,18 @@ def note_builder(query: object, roles: Roles, builders: tuple[type, ...]) -> Non
     A query belongs to whoever last narrowed it, or else to the application if that has touched it.
     `builders` are the ORM's classes whose methods a project may override.
     """
-    frame, narrows = sys._getframe(2), False
-    while roles.is_plumbing(frame) or _overrides(frame, builders):
-        narrows = narrows or frame.f_code.co_name in _NARROWING
-        if frame.f_back is None:
-            return
+    frame: FrameType | None = sys._getframe(2)
+    narrows, plumbing = False, roles.known_plumbing
+    while frame:
+        code = frame.f_code
+        if id(code) not in plumbing:
+            role = roles.of(frame)
+            if role is not Role.PLUMBING and not _overrides(frame, builders):
+                break
+        narrows = narrows or code.co_name in _NARROWING
         frame = frame.f_back
-    role = roles.of(frame)
+    else:
+        return
     if role is Role.APPLICATION and (narrows or _BUILT_AT not in vars(query)):
         # A plain tuple, since a cache may pickle the query.
         vars(query)[_BUILT_AT] = tuple(place_of(frame))

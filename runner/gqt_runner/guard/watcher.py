@@ -31,7 +31,8 @@ from gqt_runner.guard.orm import Orm
 
 _MAY_READ = re.compile(r"\b(from|update|table|execute)\b", re.IGNORECASE)
 _MOVES_SCHEMA = re.compile(
-    r"(^|;|\*/|--.*\n)\s*(create|drop|alter|do|set|reset|attach|detach|pragma)\b", re.IGNORECASE
+    r"(^|;|\*/|--.*\n)\s*(create|drop|alter|do|set(?! constraints)|reset|attach|detach|pragma)\b",
+    re.IGNORECASE,
 )
 # These remember each row for the life of the process, so only the first test would see a repeat.
 _CACHING = ("django/contrib/contenttypes/models.py", "django/contrib/sites/models.py")

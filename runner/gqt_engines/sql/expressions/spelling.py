@@ -7,7 +7,7 @@ from __future__ import annotations  # sqlglot has no `Expr` before version 30.
 
 import re
 from collections import defaultdict
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import sqlglot
 from sqlglot import exp
@@ -23,6 +23,8 @@ _ONE_PLAIN_VALUE = re.compile(
     r"(?:[\w.]+ [<>=]+ (?:ANY \()?)?(?:(?P<number>[0-9]+)|(?P<string>'[ -&(-\[\]-~]*')"
     r"::(?:text|character varying|integer|bigint|uuid|date|timestamp[a-z ]*)(?:\(\d+\))?(?:\[]\))?)"
 )
+# A column as an ORM names it, as in `shop_order.day` or `u0.id`. No keyword of SQL looks like that.
+_ORM_COLUMN = re.compile(r"(?<![\w.:$])([a-z]+[_\d][a-z_\d]*)\.([a-z][a-z_\d]*)(?![\w.($])")
 _TEXT_TYPES = ("text", "varchar", "bpchar")
 # Operators from the loosest to the tightest. Any other operator keeps its parentheses.
 _LEVELS: tuple[type | tuple[type, ...], ...] = (
@@ -31,6 +33,9 @@ _LEVELS: tuple[type | tuple[type, ...], ...] = (
     (exp.Add, exp.Sub),
     (exp.Mul, exp.Div, exp.Mod),
 )
+
+_Reading = tuple[str, tuple[tuple[str, str], ...] | None]
+"""The spelling of an expression and the columns that it reads, if it can be parsed."""
 
 
 def spell(text: str, dialect: str) -> str:
@@ -157,8 +162,7 @@ def _cut(text: str, separator: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _read(text: str, dialect: str) -> tuple[str, tuple[tuple[str, str], ...] | None]:
-    """The spelling of an expression and the columns that it reads, if it can be parsed."""
+def _read(text: str, dialect: str) -> _Reading:
     text = _unwrapped(text)
     # Most conditions differ from an earlier one only in such a value, and sqlglot is slow.
     if found := _ONE_PLAIN_VALUE.fullmatch(text):
@@ -167,6 +171,36 @@ def _read(text: str, dialect: str) -> tuple[str, tuple[tuple[str, str], ...] | N
             start, end = found.span(kind)
             spelled, names = _read(text[:start] + stand_in + text[end:], dialect)
             return found[kind].join(spelled.rsplit(stand_in, 1)), names
+    # Or only in their columns. Other dialects quote a column by its name.
+    if dialect == "postgres" and not re.search("[\"']|gqt_", text.replace("''", "")):
+        return _read_with_any_columns(text, dialect)
+    return _parse(text, dialect)
+
+
+def _read_with_any_columns(text: str, dialect: str) -> _Reading:
+    real: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def stand_in(found: re.Match[str]) -> str:
+        if not _special_words(dialect).isdisjoint(found.groups()):
+            return found[0]
+        name = f"gqt_{len(real)}"
+        real[name, "c"] = found[1], found[2]
+        return f"{name}.c"
+
+    spelled, columns = _parse(_ORM_COLUMN.sub(stand_in, text), dialect)
+    spelled = _ORM_COLUMN.sub(lambda m: ".".join(real.get((m[1], m[2]), m.groups())), spelled)
+    return spelled, columns and tuple(real.get(column, column) for column in columns)
+
+
+@cache
+def _special_words(dialect: str) -> set[str]:
+    known = sqlglot.Dialect.get_or_raise(dialect)
+    words = [*known.tokenizer_class.KEYWORDS, *known.parser_class.NO_PAREN_FUNCTION_PARSERS]
+    return set(map(str.lower, words))
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str, dialect: str) -> _Reading:
     try:
         tree = sqlglot.parse_one(f"({text})", dialect=dialect, into=exp.Condition)
         # sqlglot takes a word that it does not know, after an expression, for an alias.
