@@ -99,17 +99,17 @@ class SQLiteCopy:
         name = re.sub(r"\W+", "_", " ".join([table, *keys, "idx"]))
         spelled = ", ".join(_quoted(key) if key in columns else key for key in keys)
         statement = f"CREATE INDEX {name} ON {_quoted(table)} ({spelled})"
-        self._connection.execute("BEGIN")
         try:
-            try:
-                self._connection.execute(statement)
-            except sqlite3.Error as error:
-                raise StatementError(str(error)) from None
+            self._connection.execute(statement)
+        except sqlite3.Error as error:
+            raise StatementError(str(error)) from None
+        try:
             self._with_index = self._read_schema(self._schema.without(table))
             yield statement
         finally:
             self._with_index = None
-            self._connection.execute("ROLLBACK")
+            # After a rollback, SQLite would parse its whole schema again.
+            self._connection.execute(f"DROP INDEX {name}")
 
     def close(self) -> None:
         if connection := vars(self).pop("_connection", None):

@@ -69,7 +69,7 @@ class Origin:
     library: Place | None = None
     """The nearest line of a library, if that is nearer still."""
     owner: Place | None = None
-    """Unless `code` is the application's, its view or other class for which a library is working."""
+    """Unless `code` is the application's, its view or other class that a library works for."""
     in_request: bool = False
     in_test: bool = False
     in_migration: bool = False

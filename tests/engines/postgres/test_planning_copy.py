@@ -145,6 +145,30 @@ def test_it_follows_a_schema_that_was_still_until_then(copying, admin, server_ur
         admin.execute("DROP TABLE IF EXISTS still, late; DROP SCHEMA elsewhere CASCADE")
 
 
+def test_it_follows_a_suite_to_another_database_and_a_younger_server(copying, admin, server_url):
+    from gqt_engines.postgres.address import Address
+    from gqt_engines.postgres.cluster import throwaway
+
+    for _ in range(50):
+        admin.execute("SELECT pg_current_xact_id()")
+    admin.execute("CREATE DATABASE beside")
+    try:
+        with psycopg.connect(server_url, dbname="beside", autocommit=True) as beside:
+            beside.execute("CREATE TABLE only_beside (a int); SELECT pg_stat_force_next_flush()")
+            with_table = copying.copy_of(beside)
+            with closing(psycopg.connect(server_url)) as app:
+                app.execute("SELECT pg_current_xact_id()")
+                first = copying.copy_of(app)
+                assert first is not with_table
+                with (
+                    throwaway(secrets.token_hex(8)) as parameters,
+                    Address(parameters).connect("postgres") as younger,
+                ):
+                    assert copying.copy_of(younger) is not first
+    finally:
+        admin.execute("DROP DATABASE beside")
+
+
 def test_it_holds_every_kind_of_thing_that_a_plan_depends_on(copying, app):
     app.execute(EVERY_KIND)
     copy = copying.copy_of(app)

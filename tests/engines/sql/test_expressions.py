@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from gqt_engines.sql.expressions import (
@@ -98,8 +96,23 @@ def test_aliases_are_given_only_where_unambiguous():
         "order.select = 'a'::text",
     ],
 )
-def test_a_value_that_is_put_back_is_spelled_as_if_it_had_been_parsed(monkeypatch, dialect, text):
+def test_a_value_that_is_put_back_is_spelled_as_if_it_had_been_parsed(dialect, text):
     assert spelling._ONE_PLAIN_VALUE.fullmatch(text)
-    quick = spelling._read(text, dialect)
-    monkeypatch.setattr(spelling, "_ONE_PLAIN_VALUE", re.compile("never"))
-    assert quick == spelling._read.__wrapped__(text, dialect)
+    assert spelling._read(text, dialect) == spelling._parse(text, dialect)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "shop_order.customer_id = u0.id",
+        "NOT (u0.day IS NULL) OR ((u0.total + 1) > u1.total)",
+        "LOWER(shop_order.note) = ''::text",
+        "LOWER(shop_order.note) = 'shop_order.note'::text",
+        'shop_order.id = "a_b.c".id',
+        "gqt_0.c = shop_order.id",
+        "my_schema.f(u0.id)::my_schema.mood = u0.date",
+        "current_date.id = u0.id",
+    ],
+)
+def test_columns_that_are_put_back_are_spelled_as_if_they_had_been_parsed(text):
+    assert spelling._read(text, "postgres") == spelling._parse(text, "postgres")

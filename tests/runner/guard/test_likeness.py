@@ -13,6 +13,8 @@ CREATE TYPE mood AS ENUM ('sad');
 CREATE TABLE t (id int PRIMARY KEY, name text UNIQUE, code varchar(9), key uuid, mood mood);
 CREATE TABLE waiting (id int, state text);
 CREATE INDEX ON waiting (id) WHERE state = 'new';
+CREATE TABLE large (id int, total int);
+CREATE INDEX ON large (id) WHERE total > 100;
 """
 
 
@@ -40,6 +42,9 @@ def copy_and_connection(server_url):
         ("t WHERE mood = %s", ["sad"], ["no mood"], False),
         ("t WHERE id = %s", ["5"], ["five"], False),
         ("waiting WHERE state = %s", ["new"], ["old"], False),
+        ("waiting WHERE state = %s AND id = %s", ["new", 5], ["new", 6], True),
+        ("large WHERE total = %s", [5], [500], False),
+        ("t WHERE name BETWEEN %s AND %s", ["a", "b"], ["c", "d"], True),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -172,7 +172,7 @@ def _read(text: str, dialect: str) -> _Reading:
             spelled, names = _read(text[:start] + stand_in + text[end:], dialect)
             return found[kind].join(spelled.rsplit(stand_in, 1)), names
     # Or only in their columns. Other dialects quote a column by its name.
-    if dialect == "postgres" and not re.search("[\"']|gqt_", text.replace("''", "")):
+    if dialect == "postgres" and not re.search("[\"']", text.replace("''", "")):
         return _read_with_any_columns(text, dialect)
     return _parse(text, dialect)
 
