@@ -4,6 +4,7 @@ from __future__ import annotations  # sqlglot has no `Expr` before version 30.
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
@@ -15,10 +16,15 @@ from gqt.sql import tokens
 _VERBS = ("select", "with", "values", "insert", "replace", "update", "delete", "(")
 _JOIN_KINDS = (TokenType.INNER, TokenType.OUTER, TokenType.CROSS)
 _COUNTS_ROWS = ("limit", "offset", "first", "next")
+_LISTED_COLUMNS = re.compile(r'\ASELECT (?:"?\w+"?\."?\w+"?, )+')
+_USES_OUTPUTS = re.compile(r'(?is)\b(?:union|intersect|except)\b|\bby(?:\b.*,)?\s*+(?!"?\w+"?\.)')
 
 
 def parse_statement(sql: PlannedSql) -> exp.Expr | None:
-    """None if it cannot be read."""
+    """None if it cannot be read. Columns that it only hands out may be missing from the tree."""
+    # They are most of what an ORM sends.
+    if not _USES_OUTPUTS.search(sql.text):
+        sql = replace(sql, text=_LISTED_COLUMNS.sub("SELECT ", sql.text))
     words = _words(sql)
     if not words or words[0].lower() not in _VERBS:
         return None

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gqt import (
     EngineUnavailable,
@@ -48,11 +49,13 @@ from gqt_engines.sqlite.dialect import (
     query_only,
 )
 from gqt_engines.sqlite.explain import explain_plan
-from gqt_engines.sqlite.planning_copy import SchemaDump, SQLiteCopy, dump_schema
 from gqt_engines.sqlite.schema import Schema, read_schema
 from gqt_engines.sqlite.statistics import fit, load_statistics, names_a_database, pull, scale_up
 from gqt_engines.sqlite.watching import PLACEHOLDER, watching
 from gqt_engines.sqlite.work import steps_of_read
+
+if TYPE_CHECKING:
+    from gqt_engines.sqlite.planning_copy import SchemaDump, SQLiteCopy
 
 _FILE = "fixture.db"
 _SIZING = "sizing.json"
@@ -124,11 +127,15 @@ class SQLiteEngine(SqlEngine):
         for copy in self._copies.values():
             copy.close()
 
-    def copy_of(self, connection: sqlite3.Connection, connect: object = None) -> SQLiteCopy:
+    def copy_of(self, connection: sqlite3.Connection, connect: object = None) -> "SQLiteCopy":
+        from gqt_engines.sqlite.planning_copy import SQLiteCopy, dump_schema
+
         dump = dump_schema(connection)
         return self._copies.setdefault(dump, SQLiteCopy(dump))
 
-    def copy_at_size(self, connection: sqlite3.Connection, statistics: Statistics) -> SQLiteCopy:
+    def copy_at_size(self, connection: sqlite3.Connection, statistics: Statistics) -> "SQLiteCopy":
+        from gqt_engines.sqlite.planning_copy import SQLiteCopy, dump_schema
+
         dump = dump_schema(connection)
         copy = SQLiteCopy(dump, lambda own, tables: fit(own, statistics)[0].described(tables))
         return self._copies.setdefault(dump, copy)

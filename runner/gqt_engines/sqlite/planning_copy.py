@@ -104,7 +104,7 @@ class SQLiteCopy:
         except sqlite3.Error as error:
             raise StatementError(str(error)) from None
         try:
-            self._with_index = self._read_schema(self._schema.without(table))
+            self._with_index = self._read_schema(self._schema.without(table), table)
             yield statement
         finally:
             self._with_index = None
@@ -119,9 +119,9 @@ class SQLiteCopy:
     def _schema(self) -> Schema:
         return self._read_schema(Schema())
 
-    def _read_schema(self, known: Schema) -> Schema:
+    def _read_schema(self, known: Schema, only: str | None = None) -> Schema:
         described = set(known.folded.values())
-        schema = read_schema(self._connection, known)
+        schema = read_schema(self._connection, known, only)
         booleans = "SELECT name FROM pragma_table_xinfo(?) WHERE type LIKE 'bool%'"
         tables: Catalog = {
             name: replace(

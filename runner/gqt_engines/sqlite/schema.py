@@ -44,8 +44,10 @@ class Schema:
         return Schema(
             dict(self.tables),
             {folded: name for folded, name in self.folded.items() if name != table},
-            indexes=dict(self.indexes),
-            keys=dict(self.keys),
+            self.views,
+            dict(self.indexes),
+            dict(self.keys),
+            roots=dict(self.roots),
             declared_keys=self.declared_keys,
         )
 
@@ -71,8 +73,10 @@ def fetch(connection: sqlite3.Connection, sql: str, params: Any = ()) -> list[Ro
         cursor.close()
 
 
-def read_schema(connection: sqlite3.Connection, known: Schema | None = None) -> Schema:
-    """Fills in what is `known`, whose tables are not read again."""
+def read_schema(
+    connection: sqlite3.Connection, known: Schema | None = None, only: str | None = None
+) -> Schema:
+    """Fills in what is `known`, whose tables are not read again, or `only` one table of it."""
     schema = known or Schema()
     modules = (name.lower() for (name,) in fetch(connection, "PRAGMA module_list"))
     schema.reading_modules = {name for name in modules if not _ONLY_COMPUTES.fullmatch(name)}
@@ -80,7 +84,8 @@ def read_schema(connection: sqlite3.Connection, known: Schema | None = None) -> 
     databases = fetch(connection, "PRAGMA database_list")
     for number, database, _ in sorted(databases, key=lambda row: row[1] != "temp"):
         listing = f"SELECT type, name, tbl_name, rootpage, sql FROM {quote(database)}.sqlite_master"
-        rows = fetch(connection, f"{listing} ORDER BY name")
+        listing += " WHERE ifnull(tbl_name = ? COLLATE NOCASE, 1) ORDER BY name"
+        rows = fetch(connection, listing, [only])
         definitions = {name: sql for kind, name, _, _, sql in rows if kind == "index"}
         for kind, name, _, _, sql in rows:
             if kind == "view":

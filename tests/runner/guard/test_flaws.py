@@ -53,6 +53,9 @@ FINDINGS = {
     f"{ORDERS} JOIN items i ON i.order_id = o.id WHERE o.id = 1": BY_ORDER,
     "SELECT (SELECT count(*) FROM items WHERE order_id = o.id) FROM orders o": (BY_ORDER),
     f"{ORDERS} ORDER BY total DESC LIMIT 20": "full scan of orders, ordered by total",
+    "SELECT o.id, o.total, o.note FROM orders o ORDER BY 2 LIMIT 20": (
+        "full scan of orders, ordered by total"
+    ),
     f"{JOINED} ORDER BY total LIMIT 20 OFFSET 20": "full scan of orders, ordered by total",
     f"{ORDERS} WHERE gift ORDER BY total LIMIT 5": (
         "full scan of orders, by gift = ?, ordered by total"
