@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from threading import Lock
@@ -62,7 +61,7 @@ def plans_on_copy(engine: LoadedEngine, *, prefer_indexes: bool, stable: bool) -
 
 def _kept(params: object) -> object:
     """The application may fill the same list or dict again."""
-    return copy(params) if isinstance(params, list | dict) else params
+    return params.copy() if isinstance(params, (list, dict)) else params
 
 
 @dataclass(eq=False, slots=True)
@@ -133,13 +132,14 @@ class Recorder:
             if captured is None:
                 captured = self._planned[key] = self._statement(text)
                 self._all.append(captured)
-            if captured.outline.verb in _MOVES_PLANS or (first and _SETS.search(text)):
+            outline = captured.outline
+            if outline.verb in _MOVES_PLANS or (first and _SETS.search(text)):
                 self._planned, self._catalogs, self._copies = {}, {}, {}
-            if captured.outline.may_read or captured.outline.verb in INSERTING:
+            if outline.may_read or outline.verb in INSERTING:
                 captured.senders[sender()] += 1
-            if captured.outline.may_read:
+            if outline.may_read:
                 captured.executions.append(Execution(sending.connection, text, _kept(params)))
-        if first and captured.outline.may_read:
+        if first and outline.may_read:
             try:
                 self._plan(captured, sending, text, params)
             except Exception as error:
