@@ -1,15 +1,16 @@
 """The direction of a change to a planner's own document, from the `cost` section of its corpus."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gqt.changes._documents import Delta
 from gqt.changes._model import Change, Difference, Direction, Severity
-from gqt.changes._sections import DocumentPlace, Key, Sections, members
+from gqt.changes._sections import DocumentPlace, Key, Sections
 from gqt.snapshot import Entry
 
 _Costs = dict[tuple[Key, ...], float]
+_ANY_POSITION = 2**63
 
 
 def document_change(
@@ -49,24 +50,40 @@ def _is_rise(delta: Delta) -> bool:
 
 def _outermost_costs(document: object, sections: Sections) -> _Costs:
     """The costs nearest the top, which include those below. Like ones are added up."""
-    level = [(document, DocumentPlace.start(sections, document))] if "cost" in sections else []
+    level = [(DocumentPlace.start(sections, document), [document])] if "cost" in sections else []
     while level:
         costs: _Costs = defaultdict(float)
-        for value, place in level:
-            for name, number in (
-                _numbers(value, place.location()[-1:]) if place.kind == "cost" else ()
-            ):
-                costs[name] += number
+        for place, values in level:
+            if place.kind == "cost":
+                _add_up(values, place, place.location()[-1:], costs)
         if costs:
             return costs
         level = [
-            (member, place.down(key)) for value, place in level for key, member in members(value)
+            (place.down(key), alike)
+            for place, values in level
+            for key, alike in _members_by_key(values, place).items()
         ]
     return {}
 
 
-def _numbers(value: object, name: tuple[Key, ...]) -> Iterator[tuple[tuple[Key, ...], float]]:
-    if isinstance(value, (int, float)) and not isinstance(value, bool):
-        yield tuple(key for key in name if isinstance(key, str)), value
-    for key, member in members(value):
-        yield from _numbers(member, (*name, key))
+def _members_by_key(values: list[object], place: DocumentPlace) -> dict[Key, list[object]]:
+    """A document may have a million places. Those that no section tells apart are taken as one."""
+    grouped: dict[Key, list[object]] = defaultdict(list)
+    named = place.named_keys()
+    for value in values:
+        if isinstance(value, dict):
+            for key, member in value.items():
+                grouped[key].append(member)
+        elif isinstance(value, list):
+            for position, member in enumerate(value):
+                grouped[position if position in named else _ANY_POSITION].append(member)
+    return grouped
+
+
+def _add_up(
+    values: list[object], place: DocumentPlace, name: tuple[Key, ...], costs: _Costs
+) -> None:
+    if numbers := [n for n in values if isinstance(n, (int, float)) and not isinstance(n, bool)]:
+        costs[tuple(key for key in name if isinstance(key, str))] += sum(numbers)
+    for key, alike in _members_by_key(values, place).items():
+        _add_up(alike, place, (*name, key), costs)

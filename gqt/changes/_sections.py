@@ -61,6 +61,10 @@ class DocumentPlace:
         )
         return DocumentPlace((state for three in options for state in three if state), self, key)
 
+    def named_keys(self) -> set[Key]:
+        """Those that a section's path names from here."""
+        return {key for state in self._states for key in state.by_key}
+
     def location(self) -> tuple[Key, ...]:
         keys, trail = [], self
         while trail._parent:
