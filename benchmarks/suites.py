@@ -25,7 +25,7 @@ def compare(files, queries_each, rounds, most=None, unlike=False):
 
 
 if __name__ == "__main__":
-    large = compare(1_000, 10, rounds=11, most=1.4)
+    large = compare(1_000, 10, rounds=21, most=1.4)
     report("10,000 queries, peak memory", large.megabytes, "MB", most=300)
     compare(1_000, 10, rounds=5, unlike=True)
     compare(2_000, 1, rounds=5, most=1.2)

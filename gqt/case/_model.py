@@ -118,6 +118,10 @@ class Case:
     files: list[Path] = field(default_factory=list)
     """The files besides `path` that hold its queries."""
     rules: DocumentRules | None = None
+    folder: Path = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.folder = self.path.parent
 
     @property
     def steps(self) -> list[Step]:

@@ -37,13 +37,13 @@ _OMNIGRAPH_EXPECTS = re.compile(r"(outcome|exit|stderr):")
 _SECOND_OPINIONS = re.compile(r"same as (?:v1|reference)")
 
 
-def parse_case(text: str, path: Path) -> Case:
-    """Raises an `ErrorList` if the text is not a valid case."""
+def parse_case(text: str, path: Path, options: Options | None = None) -> Case:
+    """Raises an `ErrorList` if the text is not a valid case. Its `options` may be known already."""
     if len(text) > MOST_CHARACTERS:
         raise GqtError("a case may hold 64 MiB", Location(path), "move the rows to a fixture")
     if "\r--- " in text and "\n" not in text:
         raise GqtError("lines end in CR alone", Location(path, 1), "save the file with LF or CRLF")
-    return _Parser(path).parse(text)
+    return _Parser(path, options).parse(text)
 
 
 def case_options(text: str, path: Path) -> Options:
@@ -55,8 +55,9 @@ def case_options(text: str, path: Path) -> Options:
 
 
 class _Parser:
-    def __init__(self, path: Path) -> None:
-        self.case = Case(path, Options(Location(path, 1)))
+    def __init__(self, path: Path, options: Options | None) -> None:
+        self.case = Case(path, options or Options(Location(path, 1)))
+        self.has_options = options is not None
         self.errors: list[GqtError] = []
         self.seen: dict[str, Location] = {}
         self.loop: Loop | None = None
@@ -141,7 +142,8 @@ class _Parser:
     def _runner(self, section: Section) -> None:
         self._preamble(section)
         section.without_argument()
-        self.case.options = parse_options(section.body)
+        if not self.has_options:
+            self.case.options = parse_options(section.body)
         if self.case.options.unsupported:
             self._skip(self.case.options.unsupported)
 

@@ -40,7 +40,9 @@ def decode(data: bytes, path: Path) -> str:
 
 def read_text(path: Path) -> str:
     try:
-        return decode(path.read_bytes(), path)
+        # A buffer would double the time that a small file takes.
+        with open(path, "rb", buffering=0) as file:
+            return decode(file.read(), path)
     except OSError as error:
         raise GqtError(f"cannot read the file: {error.strerror}", Location(path)) from None
 

@@ -15,7 +15,7 @@ from gqt_runner.execution.ctrl_c import CtrlC
 
 T = TypeVar("T")
 
-_TICK = 0.02
+_TICK = 0.05
 _REPEAT = 1.0
 # Ticks are coarse, and the first statement in a process also warms its engine up.
 _GRACE = 0.1

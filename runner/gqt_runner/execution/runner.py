@@ -97,14 +97,18 @@ class OpenCase:
         if self.can.has(SizeReporting):
             _refuse_what_needs_rows(step_run, claims)
             return Statement(text, params, execute=False)
-        wants_work = self.wants_work or any(claim.counts_work for claim in claims)
+        wants_work, execute, measure = self.wants_work, writes or bool(step.expects), False
+        for claim in claims:
+            wants_work |= claim.counts_work
+            execute |= claim.needs_run
+            measure |= claim.measures
         return Statement(
-            read_text(self.case.path.parent / step.saved) if step.saved else text,
+            read_text(self.case.folder / step.saved) if step.saved else text,
             params,
             writes=writes,
-            execute=writes or bool(step.expects) or any(claim.needs_run for claim in claims),
+            execute=execute,
             explain=explain,
-            measure=any(claim.measures for claim in claims),
+            measure=measure,
             count_work=explain and wants_work and not self.why_uncounted,
         )
 
@@ -206,7 +210,7 @@ class Runner:
 
     @contextmanager
     def open(self, case: Case, engine: str) -> Iterator[OpenCase]:
-        home = case.path.parent
+        home = case.folder
         project = self.project(home)
         cache, started = self._cache(project), self._start(case, engine, project)
         fixture = self._fixture(case, started)
@@ -245,7 +249,7 @@ class Runner:
 
         A fixture from the cache may be older than that run, as after a change of branch.
         """
-        project = self.project(case.path.parent)
+        project = self.project(case.folder)
         cache, started = self._cache(project), self._start(case, engine, project)
         fixture, builder = self._fixture(case, started), started.can.get(Building)
         assert case.fixture
@@ -262,7 +266,7 @@ class Runner:
         return self._caches[project]
 
     def _fixture(self, case: Case, started: LoadedEngine) -> Fixture:
-        home, language = case.path.parent, started.engine.language
+        home, language = case.folder, started.engine.language
         fixtures = self.project(home).suite(home).fixtures
         return self._fixtures.of(case, fixtures, started.name, language, started.identity)
 

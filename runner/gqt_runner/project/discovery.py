@@ -33,14 +33,19 @@ class _CaseFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._options: Options | None = None
+        self._text_hash: int | None = None
         self.names = [path.stem]
 
     def options(self, name: str) -> Options:
-        self._options = self._options or case_options(read_text(self._path), self._path)
+        if not self._options:
+            text = read_text(self._path)
+            self._options, self._text_hash = case_options(text, self._path), hash(text)
         return self._options
 
     def case(self, name: str) -> Case:
-        return parse_case(read_text(self._path), self._path)
+        text = read_text(self._path)
+        unchanged = hash(text) == self._text_hash
+        return parse_case(text, self._path, self._options if unchanged else None)
 
 
 def cases_in(path: Path) -> Listing:

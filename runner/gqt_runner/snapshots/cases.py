@@ -22,7 +22,7 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
     """Run the case. Its snapshot is looked at only if all else holds."""
     if case.skip:
         return Verdict("skipped", reason=case.skip)
-    project = runner.project(case.path.parent)
+    project = runner.project(case.folder)
     opened = False
     try:
         check_claim_engines(case, project.engines(case.options))
@@ -34,7 +34,7 @@ def decide(runner: Runner, case: Case, engine: str, snapshot: Path, policy: Poli
                 if not (policy.snapshots and case.options.snapshot):
                     return Verdict("passed", note="; ".join(notes))
                 version, top = run.started.version, Location(case.path, 1)
-                namesakes = partial(namesakes_of_case, project, case.path.parent, snapshot, engine)
+                namesakes = partial(namesakes_of_case, project, case.folder, snapshot, engine)
                 observed = Observed(case, engine, version, judged.observations, top, namesakes)
                 verdict = compare_with_stored(project, snapshot, observed, policy.update)
                 if run.wants_work and run.why_uncounted:
