@@ -211,7 +211,7 @@ def install(folder):
 
 
 def judge(suite, trial, held, run):
-    print(f"{suite.database.name}: {trial:<58}{'met' if held else 'MISSED'}", flush=True)
+    print(f"{suite.database.name}: {trial:<57} {'met' if held else 'MISSED'}", flush=True)
     if not held:
         print(run.output[-3000:])
 
