@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -100,6 +101,12 @@ class DocumentRules(Protocol):
     def kept(self, stripped: object) -> object: ...
 
 
+@lru_cache(maxsize=1)
+def _parent_of(path: Path) -> Path:
+    """Each `path.parent` is a new path, which is slow to make and to look things up by."""
+    return path.parent
+
+
 @dataclass(slots=True)
 class Case:
     path: Path
@@ -118,10 +125,10 @@ class Case:
     files: list[Path] = field(default_factory=list)
     """The files besides `path` that hold its queries."""
     rules: DocumentRules | None = None
-    folder: Path = field(init=False, repr=False, compare=False)
 
-    def __post_init__(self) -> None:
-        self.folder = self.path.parent
+    @property
+    def folder(self) -> Path:
+        return _parent_of(self.path)
 
     @property
     def steps(self) -> list[Step]:
