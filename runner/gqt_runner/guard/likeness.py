@@ -56,23 +56,29 @@ class StandIns:
     ) -> None:
         read, catalog = scans(plan.physical), copy.catalog()
         tables = [*filter(None, (catalog.get(scan.get("table") or "") for scan in read))]
-        partial = [
-            index.condition for table in tables for index in table.indexes if index.condition
-        ]
-        if _turns_on_numbers(read, tables, partial):
+        if _turns_on_numbers(read, tables):
             return
-        if not partial and _texts_compared(read, likeness.statement) >= set(likeness.texts or ()):
+        has_partial_index = any(index.condition for table in tables for index in table.indexes)
+        compared = set() if has_partial_index else _texts_compared(read, likeness.statement)
+        if compared.issuperset(likeness.texts or ()):
             likeness = likeness._replace(texts=None)
         self._statements.setdefault((copy, likeness), statement)
 
 
-def _turns_on_numbers(read: list[Node], tables: list[Table], partial: list[str]) -> bool:
-    """A number matters only to statistics, to partitions, or to a partial index that has one."""
+def _turns_on_numbers(read: list[Node], tables: list[Table]) -> bool:
+    """A number matters only to statistics, to partitions, or to an index that has one in it."""
+    expressions = (
+        part
+        for table in tables
+        for index in table.indexes
+        for part in (*index.columns, index.condition)
+        if part not in table.columns
+    )
     return (
         not read
         or any("partition" in scan for scan in read)
         or any(table.rows is not None for table in tables)
-        or any(map(_MAY_BE_NUMBER.search, partial))
+        or any(map(_MAY_BE_NUMBER.search, expressions))
     )
 
 

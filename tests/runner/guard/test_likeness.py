@@ -15,6 +15,8 @@ CREATE TABLE waiting (id int, state text);
 CREATE INDEX ON waiting (id) WHERE state = 'new';
 CREATE TABLE large (id int, total int);
 CREATE INDEX ON large (id) WHERE total > 100;
+CREATE TABLE cut (name text);
+CREATE INDEX ON cut (left(name, 3));
 """
 
 
@@ -44,6 +46,7 @@ def copy_and_connection(server_url):
         ("waiting WHERE state = %s", ["new"], ["old"], False),
         ("waiting WHERE state = %s AND id = %s", ["new", 5], ["new", 6], True),
         ("large WHERE total = %s", [5], [500], False),
+        ("cut WHERE left(name, %s) = 'abc'", [3], [4], False),
         ("t WHERE name BETWEEN %s AND %s", ["a", "b"], ["c", "d"], True),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
