@@ -40,7 +40,7 @@ def decode(data: bytes, path: Path) -> str:
 
 def read_text(path: Path) -> str:
     try:
-        # A buffer would double the time that a small file takes.
+        # It is read whole, so a buffer would only add system calls.
         with open(path, "rb", buffering=0) as file:
             return decode(file.read(), path)
     except OSError as error:

@@ -23,7 +23,7 @@ _ONE_PLAIN_VALUE = re.compile(
     r"(?:[\w.]+ [<>=]+ (?:ANY \()?)?(?:(?P<number>[0-9]+)|(?P<string>'[ -&(-\[\]-~]*')"
     r"::(?:text|character varying|integer|bigint|uuid|date|timestamp[a-z ]*)(?:\(\d+\))?(?:\[]\))?)"
 )
-# A column as an ORM names it, as in `shop_order.day` or `u0.id`. No keyword of SQL looks like that.
+# A column as an ORM names it, as in `shop_order.day` or `u0.id`. Few keywords look like that.
 _ORM_COLUMN = re.compile(r"(?<![\w.:$])([a-z]+[_\d][a-z_\d]*)\.([a-z][a-z_\d]*)(?![\w.($])")
 _TEXT_TYPES = ("text", "varchar", "bpchar")
 # Operators from the loosest to the tightest. Any other operator keeps its parentheses.
