@@ -1,8 +1,8 @@
 """Django's connections and querysets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
@@ -65,8 +65,17 @@ def _drivers(database: Any) -> list[str]:
     return on_its_server([database.Database.__name__.partition(".")[0]], is_mariadb)
 
 
-def _connect(database: Any) -> Any:
-    return database.Database.connect(**database.get_connection_params())
+class _DjangoSending(Sending):
+    __slots__ = ()
+
+    @property
+    def drivers(self) -> list[str]:
+        return _drivers(self.source)
+
+    @property
+    def connect(self) -> Callable[[], Any]:
+        database = self.source
+        return lambda: database.Database.connect(**database.get_connection_params())
 
 
 @lru_cache(maxsize=4096)
@@ -83,6 +92,4 @@ def _sending(cursor: Any, text: Any, params: Any) -> Sending:
     # Django takes `%s` everywhere, and its cursor respells that for a driver that does not.
     if params is not None and hasattr(cursor.cursor, "convert_query"):
         text = _for_sqlite(text, tuple(params) if isinstance(params, Mapping) else None)
-    declaring = server_side(cursor.cursor)
-    drivers, connect = _drivers(cursor.db), partial(_connect, cursor.db)
-    return Sending(cursor.db, drivers, connection, text, params, cursor=declaring, connect=connect)
+    return _DjangoSending(cursor.db, connection, text, params, server_side(cursor.cursor))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from gqt import GqtError
 from gqt.engine import Intercepting, Watching
@@ -11,34 +12,39 @@ from gqt_runner.capture.intercept import intercepted
 from gqt_runner.execution import LoadedEngine
 
 
-class Sending(NamedTuple):
-    """A statement that is about to be sent."""
+@dataclass(slots=True)
+class Sending:
+    """A statement that is about to be sent. What few of them are asked for is a property."""
 
     source: Any
     """Django's `DatabaseWrapper`, SQLAlchemy's `Connection`, or else the driver's connection."""
-    drivers: Sequence[str]
-    """The names by which its driver may be known."""
     connection: Any
     """The driver's own."""
     text: Any
     params: object
-    built_from: object = None
-    """SQLAlchemy's statement."""
     cursor: object = None
     """The driver's, if it has a say in the plan: an ORM's is given only if it is server-side."""
-    connect: Callable[[], Any] | None = None
-    """An ORM's means to open one more of the driver's connections, outside any pool."""
+    database: object = None
+    """Tells apart the engines that one session of SQLAlchemy uses."""
+    built_from: object = None
+    """SQLAlchemy's statement."""
 
     @property
-    def database(self) -> object:
-        """Tells apart the engines that one session of SQLAlchemy uses."""
-        return getattr(self.source, "dialect", None)
+    def drivers(self) -> Sequence[str]:
+        """The names by which its driver may be known."""
+        return _drivers(self.connection)
+
+    @property
+    def connect(self) -> Callable[[], Any] | None:
+        """An ORM's means to open one more of the driver's connections, outside any pool."""
+        return None
 
     def as_sent(self, engine: LoadedEngine) -> tuple[str, object]:
         """The text and parameters, as the engine's `explain_on` takes them."""
         text, params, cursor = self.text, self.params, self.cursor
-        plain = cursor is None and isinstance(text, str)
-        if not plain and (driver := engine.can.get(Intercepting)):
+        if cursor is None and isinstance(text, str):
+            return text, params
+        if driver := engine.can.get(Intercepting):
             text, params = driver.sent_by(cursor or self.connection.cursor(), text, params)
         return sql(text), params
 
@@ -61,7 +67,7 @@ class Link(Protocol):
 class DriverLink:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
-        self.drivers = on_its_server(packages_of(connection), reaches_mariadb(connection))
+        self.drivers = _drivers(connection)
 
     @contextmanager
     def watch(self, engine: LoadedEngine, hear: Hear) -> Iterator[None]:
@@ -86,8 +92,11 @@ class DriverLink:
         hear(self._sending(query, params))
 
     def _sending(self, query: object, params: object, cursor: object = None) -> Sending:
-        connection = self._connection
-        return Sending(connection, self.drivers, connection, query, params, cursor=cursor)
+        return Sending(self._connection, self._connection, query, params, cursor)
+
+
+def _drivers(connection: object) -> list[str]:
+    return on_its_server(packages_of(connection), reaches_mariadb(connection))
 
 
 def reaches_mariadb(connection: Any) -> bool:

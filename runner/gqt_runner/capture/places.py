@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import NamedTuple
 
 from gqt import Location
@@ -29,14 +29,25 @@ class Place(NamedTuple):
         return Location(Path(self.file), self.line)
 
 
+_places: dict[tuple[int, int], tuple[Place, CodeType]] = {}
+"""By the id of some code and an instruction of it. The code is kept, so that its id lasts."""
+
+
 def place_of(frame: FrameType) -> Place:
+    """It is remembered, since Python finds a frame's line by a search through its function."""
+    key = id(frame.f_code), frame.f_lasti
+    if key not in _places:
+        _places[key] = _find_place(frame), frame.f_code
+    return _places[key][0]
+
+
+def _find_place(frame: FrameType) -> Place:
     code = frame.f_code
     if template := frame.f_globals.get("__jinja_template__"):
         return Place(code.co_filename, template.get_corresponding_lineno(frame.f_lineno))
     return Place(code.co_filename, frame.f_lineno, _function_name(code.co_qualname))
 
 
-@cache
 def _function_name(qualified: str) -> str:
     """A comprehension or a lambda is part of its function, and may have no frame of its own."""
     return ".".join(part for part in qualified.split(".") if not part.startswith("<"))

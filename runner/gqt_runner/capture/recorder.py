@@ -33,7 +33,7 @@ from gqt_runner.progress import Stage
 _ours = ContextVar("ours", default=False)
 _one_at_a_time = Lock()
 """A planning copy has one connection, and the application may have many threads."""
-_MOVES_PLANS = ("create", "drop", "alter", "analyze", "vacuum", "reindex", "set", "reset", "attach")
+_MOVES_PLANS = {"create", "drop", "alter", "analyze", "vacuum", "reindex", "set", "reset", "attach"}
 # The way to choose a role or a tenant with a bound value, which `SET` does not take.
 _SETS = re.compile(r"\bset_config\s*\(", re.IGNORECASE)
 

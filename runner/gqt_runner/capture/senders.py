@@ -110,8 +110,18 @@ class Senders:
     def __init__(self, roles: Roles) -> None:
         self.roles = roles
         self._kinds: dict[int, _KindOfFrame] = {}
+        self._passed_over: set[int] = set()
+        """The ids of the code that says nothing of a statement, as most of a stack does."""
         self._handed = ContextVar[Origin | None]("handed", default=None)
         self._followers, self._patches, self._lock = 0, ExitStack(), Lock()
+
+    def direct_sender(self) -> Place | None:
+        """The project's line if it calls the ORM itself, which is quicker to tell than `origin`."""
+        frame, passed_over = sys._getframe(1), self._passed_over
+        while id(frame.f_code) in passed_over and (outer := frame.f_back):
+            frame = outer
+        kind = self._kinds.get(id(frame.f_code))
+        return place_of(frame) if kind and kind.role in _PROJECT else None
 
     def origin(self, *, places_only: bool = False) -> Origin:
         """Of the code that is running now. Its places are known long before the stack ends."""
@@ -119,7 +129,7 @@ class Senders:
         entry = outer = None
         placed = entered = False
         in_libraries: list[FrameType] = []
-        for frame in _frames():
+        for frame in _frames(self._passed_over):
             kind = kinds.get(id(frame.f_code)) or self._learn_kind(frame)
             if kind.is_plumbing:
                 if handed and takes_over(frame):
@@ -155,6 +165,8 @@ class Senders:
     def _learn_kind(self, frame: FrameType) -> _KindOfFrame:
         """`roles` keeps the frame's code, and so its id lasts."""
         role = self.roles.of(frame)
+        if role is Role.PLUMBING and not takes_over(frame):
+            self._passed_over.add(id(frame.f_code))
         kind = self._kinds[id(frame.f_code)] = _KindOfFrame(
             role,
             is_plumbing=role is Role.PLUMBING,
@@ -207,13 +219,14 @@ class Senders:
             self._handed.set(before)
 
 
-def _frames() -> Iterator[FrameType]:
+def _frames(passed_over: set[int]) -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
     # SQLAlchemy runs an awaited statement in a greenlet, whose stack ends short of the caller.
     greenlet = sys.modules["greenlet"].getcurrent() if "greenlet" in sys.modules else None
     while True:
         while frame:
-            yield frame
+            if id(frame.f_code) not in passed_over:
+                yield frame
             frame = frame.f_back
         if greenlet is None or (greenlet := greenlet.parent) is None:
             return
@@ -226,6 +239,8 @@ following_handoffs = _OF_CAPTURES.following
 
 def sender() -> tuple[CodeLine, ...]:
     """The nearest line outside the ORM and, if that is in a library, the project's own above it."""
+    if place := _OF_CAPTURES.direct_sender():
+        return (place[:2],)
     origin = _OF_CAPTURES.origin(places_only=True)
     own, library = origin.code or origin.owner, origin.library
     if own and (not library or _OF_CAPTURES.roles.name_of(library.file).startswith("django/")):

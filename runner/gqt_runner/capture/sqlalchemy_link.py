@@ -126,7 +126,7 @@ class _WatchedBinds:
             self.add(connection.engine)
 
     def _pass_on(self, alike: bool, sending: Sending) -> None:
-        if sending.source.dialect in self._binds or sending.source in self._binds:
+        if sending.database in self._binds or sending.source in self._binds:
             if alike:
                 self._hear(sending)
             else:
@@ -175,13 +175,25 @@ def watch_sqlalchemy(hear: Hear, dialect: Dialect | type[Dialect] = Dialect) -> 
         yield
 
 
+class _SQLAlchemySending(Sending):
+    __slots__ = ()
+
+    @property
+    def drivers(self) -> list[str]:
+        return _drivers(self.source.dialect)
+
+    @property
+    def connect(self) -> Any:
+        # The pool may have no connection to spare. Its creator has the URL, and `connect_args` too.
+        return self.source.engine.pool._creator
+
+
 def _sending(cursor: object, statement: str, params: object, context: Any) -> Sending:
-    source = context.root_connection
-    drivers, connection = _drivers(source.dialect), source.connection.dbapi_connection
-    built_from, declaring = context.invoked_statement, server_side(cursor)
-    # The pool may have no connection to spare. Its creator has the URL, and `connect_args` too.
-    connect = source.engine.pool._creator
-    return Sending(source, drivers, connection, statement, params, built_from, declaring, connect)
+    source, built_from = context.root_connection, context.invoked_statement
+    connection = source.connection.dbapi_connection
+    return _SQLAlchemySending(
+        source, connection, statement, params, server_side(cursor), source.dialect, built_from
+    )
 
 
 def _drivers(dialect: Dialect) -> list[str]:

@@ -1,7 +1,7 @@
 """Counting a captured statement's work, which is done only when a claim asks for it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from gqt import GqtError
 from gqt.engine import Outline, Work
@@ -9,7 +9,8 @@ from gqt.engine import Outline, Work
 _READS = ("select", "with", "values", "table", "from")
 
 
-class Execution(NamedTuple):
+@dataclass(slots=True)
+class Execution:
     """One time that a statement was sent, as `explain_on` takes it."""
 
     connection: object
