@@ -12,7 +12,7 @@ _TOKEN = re.compile(
       (?P<comment> --[^\n]* | /\*.*?\*/ )
     | (?P<string> [eE]'(?:[^'\\]|\\.|'')*' | '(?:[^']|'')*'
                 | \$(?P<tag>(?:[A-Za-z_]\w*)?)\$.*?\$(?P=tag)\$ )
-    | (?P<quoted> "(?:[^"]|"")*" | `(?:[^`]|``)*` )
+    | (?P<quoted> "[^"]*(?:""[^"]*)*" | `(?:[^`]|``)*` )
     | (?P<param> (?<![:\w]):[A-Za-z_]\w* )
     | (?P<word> \w[\w$]* )
     | (?P<mark> /\*.* | \S )  # An open comment is one token, so that its end is sought only once.

@@ -50,8 +50,8 @@ class DjangoOrm:
 
     def _note_rows(self, queryset: Any) -> None:
         if place := built_at(queryset._query):
-            roles = (self._roles.of(frame) for frame in _outwards())
-            if next((role for role in roles if role is not Role.PLUMBING), None) is Role.TEST:
+            caller = self._own_frames()[-1].f_back
+            if caller and self._roles.of(caller) is Role.TEST:
                 provenance = Provenance(place, lazily_for=object())
                 self._rows.update({id(row): (row, provenance) for row in queryset._result_cache})
 
@@ -72,13 +72,15 @@ class DjangoOrm:
                 return not _deletes(sending.text, collector.origin)
         return False
 
-    def _own_frames(self) -> Iterator[FrameType]:
-        """Django's, out to the code that called it."""
+    def _own_frames(self) -> list[FrameType]:
+        """Ours and Django's, out to the code that called it."""
         frame: FrameType | None = sys._getframe(1)
+        frames = []
         roles, plumbing = self._roles, self._roles.known_plumbing
         while frame and (id(frame.f_code) in plumbing or roles.of(frame) is Role.PLUMBING):
-            yield frame
+            frames.append(frame)
             frame = frame.f_back
+        return frames
 
     def end_test(self) -> None:
         self._rows.clear()
@@ -101,13 +103,6 @@ class DjangoOrm:
         else:
             arguments = f"fields=[{', '.join(name for _, name in names)}]"
         return f"in {model.__name__}.Meta.indexes: models.Index({arguments})"
-
-
-def _outwards() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        yield frame
-        frame = frame.f_back
 
 
 def _deletes(text: str, rows: Any) -> bool:

@@ -31,7 +31,7 @@ from gqt_runner.guard.orm import Orm
 
 _MAY_READ = re.compile(r"\b(from|update|table|execute)\b", re.IGNORECASE)
 _MOVES_SCHEMA = re.compile(
-    r"(?:^|;|\*/|--.*\n)\s*(create|drop|alter|do|set(?! constraints)|reset|attach|detach|pragma)\b",
+    r"(?:;|\*/|--.*\n)\s*(create|drop|alter|do|set(?! constraints)|reset|attach|detach|pragma)\b",
     re.IGNORECASE,
 )
 # These remember each row for the life of the process, so only the first test would see a repeat.
@@ -125,7 +125,7 @@ class Watcher:
         moving_verbs, may_read = _at_a_glance(str(sending.text))
         # To look once after DDL is not enough: a rollback may undo it unheard. Not so a pragma.
         if moving_verbs and self._copies is not None:
-            self._copies = {} if moving_verbs == {"pragma"} else None
+            self._copies = {} if moving_verbs == ("pragma",) else None
         if not may_read:
             return
         origin, (built_at, lazily_for) = self._senders.origin(), orm.provenance(sending)
@@ -200,6 +200,7 @@ class Watcher:
 
 
 @lru_cache(maxsize=4096)
-def _at_a_glance(text: str) -> tuple[frozenset[str], bool]:
+def _at_a_glance(text: str) -> tuple[tuple[str, ...], bool]:
     """The verbs by which it may change a schema, and whether it may read a table."""
-    return frozenset(map(str.lower, _MOVES_SCHEMA.findall(text))), bool(_MAY_READ.search(text))
+    verbs = set(map(str.lower, _MOVES_SCHEMA.findall(f";{text}")))
+    return tuple(verbs), " FROM " in text or bool(_MAY_READ.search(text))
