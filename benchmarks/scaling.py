@@ -77,5 +77,7 @@ if __name__ == "__main__":
     compare("cases", cases, 1_000)
     compare("scans in a plan", same_nodes, 2_000)
     compare("changed scans in a plan", changed_nodes, 2_000)
+    # To say why a probe is lost, we pair scans with the text, up to 2,000 of them.
+    compare("changed scans in a plan", changed_nodes, 150)
     compare("seed rows on sqlite", partial(seed_rows, "sqlite"), 50_000)
     compare("seed rows on graph", partial(seed_rows, "graph"), 50_000)

@@ -62,7 +62,9 @@ class Evidence:
     query: str = ""
     catalog: Callable[[], Catalog] | None = None
     count_work: Callable[[], Work | None] | None = None
-    _reads: "list[TableRead]" = dataclasses.field(default_factory=list, init=False, compare=False)
+    _reads: "dict[int, TableRead] | None" = dataclasses.field(
+        default=None, init=False, compare=False
+    )
 
     def need(self, *facts: Fact) -> None:
         for fact in facts:
@@ -89,22 +91,26 @@ class Evidence:
 
     def reads(self) -> "list[TableRead]":
         """What each scan costs. It takes parsing SQL, so ask only when the plan leaves doubt."""
+        return list(self._reads_by_scan().values())
+
+    def _reads_by_scan(self) -> "dict[int, TableRead]":
         from gqt.reads import table_reads
 
-        if not self._reads:
-            self._reads.extend(table_reads(self.plan, self.catalog() if self.catalog else {}))
+        if self._reads is None:
+            reads = table_reads(self.plan, self.catalog() if self.catalog else {})
+            self._reads = {id(read.scan): read for read in reads}
         return self._reads
 
     def why_not_probed(self, selected: Sequence[Node], column: str | None = None) -> list[str]:
         """What keeps these scans from probing an index that is there, as far as the plan shows."""
         from gqt.reads import why_not_probed
 
-        tables, wanted = self.tables(), set(map(id, selected))
+        tables, reads = self.tables(), self._reads_by_scan()
         causes = (
             cause
-            for read in self.reads()
-            if id(read.scan) in wanted
-            and (table := tables.get(table_name(read.scan.get("table") or "")))
+            for scan in selected
+            if (read := reads.get(id(scan)))
+            and (table := tables.get(table_name(scan.get("table") or "")))
             for cause in why_not_probed(read, table, column)
         )
         return list(dict.fromkeys(causes))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from gqt.engine import Catalog
 from gqt.plan import JOIN_METHODS, SCANS, Fact, Node, Plan, conjuncts, probed_columns, scans, walk
@@ -17,7 +18,9 @@ class PlanConditions:
         self.dialect = plan.sql.dialect if plan.sql else ""
         self.shown = Fact.FILTERS in plan.shows
         self.written = read_statement(plan.sql, catalog) if plan.sql else None
-        self._scans = scans(plan.physical)
+        numbered = list(enumerate(scans(plan.physical)))
+        self._positions = {id(scan): n for n, scan in numbered}
+        self._reached_at = {binding_of(scan): n for n, scan in reversed(numbered)}
         self._mentions = _paired(plan.physical, self.written) if self.written else {}
         self._of_nodes = {id(node): self._tested_by(node) for node in walk(plan.physical)}
         self._above: defaultdict[int, list[Condition]] = defaultdict(list)
@@ -67,10 +70,12 @@ class PlanConditions:
             own_search = scan.get("for") or not scan.get("binding")
             return [] if own_search and scan.get("access") == "index_probe" else None
         # SQLite tests a condition as soon as its loops have reached each table that it reads.
-        position = next(n for n, other in enumerate(self._scans) if other is scan)
-        later = set(map(binding_of, self._scans[position:]))
-        later -= set(map(binding_of, self._scans[: position + 1]))
-        return [one for one in mention.conditions if later.isdisjoint(one.bindings)]
+        position, reached_at = self._positions[id(scan)], self._reached_at
+        return [
+            condition
+            for condition in mention.conditions
+            if all(reached_at.get(binding, 0) <= position for binding in condition.bindings)
+        ]
 
 
 def _tested(node: Node, condition: Condition) -> Iterator[Node]:
@@ -88,18 +93,21 @@ def _paired(root: Node, written: WrittenStatement) -> dict[int, WrittenRead]:
     """By the id of each scan, its mention. Those of one name go by their probes, then in order."""
     unwritten = {id(s) for n in walk(root) if n["node"] == "Trigger" for s in scans(n)}
     own = [s for s in scans(root) if id(s) not in unwritten and s.get("for") != "foreign key"]
+    of_table, by_name = defaultdict(list), defaultdict(list)
+    for read in written.reads:
+        of_table[read.table.lower()].append(read)
+        by_name[read.table.lower(), read.binding.lower()].append(read)
     pairs: dict[int, WrittenRead] = {}
+    paired, tested = set(), cache(_tested_columns)
     for scan in sorted(own, key=lambda scan: (not scan.get("binding"), -len(probed_columns(scan)))):
-        of_table = [
-            r for r in written.reads if r.table.lower() == (scan.get("table") or "").lower()
-        ]
-        named = [read for read in of_table if read.binding.lower() == binding_of(scan)]
-        unpaired = [read for read in named or of_table if read not in pairs.values()]
+        table, probed = (scan.get("table") or "").lower(), set(probed_columns(scan))
+        named = by_name[table, binding_of(scan)]
+        unpaired = [read for read in named or of_table[table] if read not in paired]
         if candidates := unpaired or named:
-            pairs[id(scan)] = min(candidates, key=lambda read: _untested_keys(scan, read))
+            pairs[id(scan)] = min(candidates, key=lambda read: len(probed - tested(read)))
+            paired.add(pairs[id(scan)])
     return pairs
 
 
-def _untested_keys(scan: Node, read: WrittenRead) -> int:
-    tested = {test.column for one in read.conditions for test in one.tests(read.binding)}
-    return len(set(probed_columns(scan)) - tested)
+def _tested_columns(read: WrittenRead) -> set[str]:
+    return {test.column for one in read.conditions for test in one.tests(read.binding)}

@@ -1,5 +1,6 @@
 """Why a probe that a snapshot holds is lost, though its index is still there."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from gqt.changes import Change
@@ -22,11 +23,20 @@ def lost_probe_causes(changes: Sequence[Change], seen: Mapping[str, Observation]
 
 
 def _causes(change: Change, seen: Observation) -> Iterator[str]:
-    evidence = evidence_of(seen)
+    if (evidence := evidence_of(seen)) is None:
+        return
+    for column, names in _lost_probes(change).items():
+        now = [scan for scan in scans(evidence.plan.physical) if scan_name(scan) in names]
+        yield from evidence.why_not_probed(now, column)
+
+
+def _lost_probes(change: Change) -> dict[str, set[str]]:
+    """For each column, the names of the scans that no longer probe it. There may be thousands."""
+    lost = defaultdict(set)
     for difference in change.differences:
         old, new = difference.old, difference.new
-        if evidence and old and new and difference.field == "access":
-            now = [s for s in scans(evidence.plan.physical) if scan_name(s) == scan_name(new)]
+        if old and new and difference.field == "access":
             for column in probed_columns(old):
                 if column not in probed_columns(new):
-                    yield from evidence.why_not_probed(now, column)
+                    lost[column].add(scan_name(new))
+    return lost

@@ -81,13 +81,14 @@ def _stored(
     if not path.exists():
         return None, compare_snapshots(None, new)
     text = read_text(path)
-    old = parse_snapshot(text, path, validate=False)
+    old, changes = parse_snapshot(text, path, validate=False), []
     with deep_nesting(), suppress(LookupError, TypeError, AttributeError, ValueError):
-        same_plans = same(old.queries, new.queries) or not compare_snapshots(old, new, sections)
-        if same_plans and not recorded_claim_changes(old.claims, new.claims):
+        if not same(old.queries, new.queries):
+            changes = compare_snapshots(old, new, sections)
+        if not changes and not recorded_claim_changes(old.claims, new.claims):
             return old, []
     old = parse_snapshot(text, path)
-    return old, compare_snapshots(old, new, sections)
+    return old, changes or compare_snapshots(old, new, sections)
 
 
 def _failure(
