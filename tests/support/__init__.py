@@ -1,5 +1,6 @@
 """Throwaway projects, and running pytest and `gqt` in them."""
 
+import glob
 import json
 import os
 import subprocess
@@ -92,6 +93,9 @@ class Project:
         path.parent.mkdir(parents=True, exist_ok=True)
         text = isinstance(content, str)
         path.write_bytes(textwrap.dedent(content).lstrip("\n").encode() if text else content)
+        # Python would miss an edit that keeps the file's size, and comes within the same second.
+        for compiled in path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc"):
+            compiled.unlink()
         return path
 
     def read(self, relative):
