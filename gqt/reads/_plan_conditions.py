@@ -18,9 +18,10 @@ class PlanConditions:
         self.dialect = plan.sql.dialect if plan.sql else ""
         self.shown = Fact.FILTERS in plan.shows
         self.written = read_statement(plan.sql, catalog) if plan.sql else None
-        numbered = list(enumerate(scans(plan.physical)))
-        self._positions = {id(scan): n for n, scan in numbered}
-        self._reached_at = {binding_of(scan): n for n, scan in reversed(numbered)}
+        last_to_first = list(enumerate(scans(plan.physical)))[::-1]
+        self._positions = {id(scan): n for n, scan in last_to_first}
+        self._reached_at = {binding_of(scan): n for n, scan in last_to_first}
+        """For each binding, the position of its first scan."""
         self._mentions = _paired(plan.physical, self.written) if self.written else {}
         self._of_nodes = {id(node): self._tested_by(node) for node in walk(plan.physical)}
         self._above: defaultdict[int, list[Condition]] = defaultdict(list)

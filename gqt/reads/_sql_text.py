@@ -5,7 +5,6 @@ from __future__ import annotations  # sqlglot has no `Expr` before version 30.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
@@ -30,13 +29,7 @@ def parse_statement(sql: PlannedSql) -> exp.Expr | None:
     if not words or words[0].lower() not in _VERBS:
         return None
     words[0] = "INSERT" if words[0].lower() == "replace" else words[0]
-    return _parsed_lately("".join(words), sql.dialect)
-
-
-@lru_cache(maxsize=4)
-def _parsed_lately(text: str, dialect: str) -> exp.Expr | None:
-    """The guard reads a statement again for each index that it tries."""
-    return parse_sql(text, dialect)
+    return parse_sql("".join(words), sql.dialect)
 
 
 def parse_ending(sql: PlannedSql) -> exp.Expr | None:

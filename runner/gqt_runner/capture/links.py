@@ -14,7 +14,7 @@ from gqt_runner.execution import LoadedEngine
 
 @dataclass(slots=True)
 class Sending:
-    """A statement that is about to be sent. What few of them are asked for is a property."""
+    """A statement that is about to be sent. What is seldom needed is worked out on demand."""
 
     source: Any
     """Django's `DatabaseWrapper`, SQLAlchemy's `Connection`, or else the driver's connection."""

@@ -180,14 +180,12 @@ class Recorder:
         # By the time of a claim the connection may be closed, and its temporary tables gone.
         connection, catalog = sending.connection, self._catalogs.get(sending.database)
         with unwatched():
-            if catalog is None:
-                catalog = self._catalogs[sending.database] = self._planner.catalog_on(connection)
             plan = self._planner.explain_on(
                 connection, text, params, prefer_indexes=self.prefer_indexes, known=catalog
             )
             self.version = self.version or self._planner.version_on(connection)
             read = {table for scan in scans(plan.physical) if (table := scan.get("table"))}
-            if not read <= catalog.keys():
+            if catalog is None or not read <= catalog.keys():
                 catalog = self._catalogs[sending.database] = self._planner.catalog_on(connection)
         if self.prefer_indexes:
             # The advice is to ask in just this way.

@@ -111,7 +111,7 @@ class Senders:
         self.roles = roles
         self._kinds: dict[int, _KindOfFrame] = {}
         self._passed_over: set[int] = set()
-        """The ids of the code that says nothing of a statement, as most of a stack does."""
+        """The ids of plumbing's code, which is most of a stack, less where a handoff begins."""
         self._handed = ContextVar[Origin | None]("handed", default=None)
         self._followers, self._patches, self._lock = 0, ExitStack(), Lock()
 
